@@ -1,0 +1,148 @@
+package expr
+
+import "math"
+
+// derivation extends a rule for the atoms to all expressions by the chain rule.
+type derivation struct {
+	atom   func(*Expr) *Expr
+	done   map[identity]*Expr
+	budget *int // operands that may still be made; results are void once it is negative
+}
+
+func newDerivation(budget *int, atom func(*Expr) *Expr) *derivation {
+	return &derivation{atom: atom, done: map[identity]*Expr{}, budget: budget}
+}
+
+func unlimited() *int { return new(math.MaxInt) }
+
+// along is the total derivative along an axis.
+func along(axis int, budget *int) *derivation {
+	return newDerivation(budget, func(e *Expr) *Expr {
+		if e.kind != coordinate {
+			shifted := *e
+			shifted.index = e.index.next(axis)
+			return seal(&shifted)
+		}
+		if int(e.index[0]) == axis {
+			return one
+		}
+		return zero
+	})
+}
+
+func (d *derivation) of(e *Expr) *Expr {
+	if e.kind == constant || *d.budget < 0 {
+		return zero
+	}
+	result, ok := d.done[e.id]
+	if !ok {
+		if len(e.args) == 0 {
+			result = d.atom(e)
+		} else {
+			result = d.chain(e)
+		}
+		d.done[e.id] = result
+	}
+	return result
+}
+
+func (d *derivation) chain(e *Expr) *Expr {
+	terms := make([]weighted, 0, len(e.args))
+	for i, a := range e.args {
+		inner := d.of(a)
+		if inner.IsZero() {
+			continue
+		}
+		*d.budget -= 1 + len(inner.args)
+		switch e.kind {
+		case sum:
+			terms = append(terms, weighted{inner, e.weights[i]})
+		case product:
+			*d.budget -= len(e.args)
+			factors := e.parts()
+			factors[i].w--
+			terms = append(terms, weighted{productOf(append(factors, weighted{inner, 1})), e.weights[i]})
+		default:
+			terms = append(terms, weighted{Mul(e.slope(i), inner), 1})
+		}
+	}
+	return sumOf(0, terms)
+}
+
+// gradient takes total derivatives, sharing the work between them.
+type gradient [3]*derivation
+
+func newGradient(budget *int) gradient {
+	return gradient{along(0, budget), along(1, budget), along(2, budget)}
+}
+
+func (g gradient) of(e *Expr, order Index) *Expr {
+	for axis, times := range order {
+		for range times {
+			e = g[axis].of(e)
+		}
+	}
+	return e
+}
+
+// D is the total derivative of e with respect to the coordinates.
+func (e *Expr) D(order Index) *Expr { return newGradient(unlimited()).of(e, order) }
+
+// Partial is the derivative of e with respect to one jet, all others held fixed.
+func (e *Expr) Partial(order Index) *Expr {
+	return newDerivation(unlimited(), func(atom *Expr) *Expr {
+		if atom.kind == jet && atom.index == order {
+			return one
+		}
+		return zero
+	}).of(e)
+}
+
+// Substitute puts u, which may itself hold jets, in place of the unknown.
+func (e *Expr) Substitute(u *Expr) *Expr {
+	g := newGradient(unlimited())
+	jets := map[Index]*Expr{}
+	for _, order := range e.Jets() {
+		jets[order] = g.of(u, order)
+	}
+	return e.Replace(jets)
+}
+
+// Replace puts the given expressions in place of their jets and leaves other jets alone.
+func (e *Expr) Replace(jets map[Index]*Expr) *Expr {
+	done := map[identity]*Expr{}
+	for order, value := range jets {
+		done[Jet(order).id] = value
+	}
+	var replace func(*Expr) *Expr
+	replace = func(n *Expr) *Expr {
+		if result, ok := done[n.id]; ok {
+			return result
+		}
+		if !n.hasU || n.kind == jet {
+			return n
+		}
+		args := make([]*Expr, len(n.args))
+		for i, a := range n.args {
+			args[i] = replace(a)
+		}
+		done[n.id] = n.with(args)
+		return done[n.id]
+	}
+	return replace(e)
+}
+
+// with is e's operation on other operands.
+func (e *Expr) with(args []*Expr) *Expr {
+	if e.kind == application {
+		return apply(e.function, args...)
+	}
+	parts := e.parts()
+	for i, a := range args {
+		parts[i].e = a
+	}
+	if e.kind == sum {
+		return sumOf(e.value, parts)
+	}
+	return productOf(parts)
+}
