@@ -1,155 +1,128 @@
 package dense
 
-import (
-	"context"
-	"fmt"
-	"math"
+// The small kernels are serial, and neither pack nor allocate. Their result must
+// not overlap an operand. Each checks that its operands hold the entries it will
+// use, since the kernels beneath it do not.
 
-	"github.com/pnlab/pnlab/pnlib/internal/vec"
+// effect is what a kernel does with its result: the factor by which it adds it
+// to the destination, or 0 to replace the destination.
+type effect float64
+
+const (
+	overwrite effect = 0
+	add       effect = 1
+	subtract  effect = -1
 )
 
-func transpose(t, m Matrix) {
-	for i := range m.Rows {
-		for j, v := range m.Row(i) {
-			t.Set(j, i, v)
-		}
-	}
-}
-
 // Mul sets c = a·b.
-func Mul(c, a, b Matrix) { c.Zero(); MulAdd(c, a, b) }
+func Mul(c, a, b Matrix) { product(&c, &a, &b, false, overwrite) }
 
 // MulAdd adds a·b to c.
-func MulAdd(c, a, b Matrix) {
-	for i := range c.Rows {
-		for k := range b.Rows {
-			vec.Axpy(c.Row(i), a.At(i, k), b.Row(k), c.Row(i))
-		}
-	}
-}
+func MulAdd(c, a, b Matrix) { product(&c, &a, &b, false, add) }
 
 // MulT sets c = aᵀ·b.
-func MulT(c, a, b Matrix) { c.Zero(); MulTAdd(c, a, b) }
+func MulT(c, a, b Matrix) { product(&c, &a, &b, true, overwrite) }
 
 // MulTAdd adds aᵀ·b to c.
-func MulTAdd(c, a, b Matrix) {
-	for i := range c.Rows {
-		for k := range b.Rows {
-			vec.Axpy(c.Row(i), a.At(k, i), b.Row(k), c.Row(i))
-		}
-	}
-}
+func MulTAdd(c, a, b Matrix) { product(&c, &a, &b, true, add) }
 
 // DotsAdd adds a·bᵀ to c.
-func DotsAdd(c, a, b Matrix) {
-	for i := range c.Rows {
-		for j := range c.Cols {
-			c.Row(i)[j] += vec.Dot(a.Row(i), b.Row(j))
-		}
-	}
-}
+func DotsAdd(c, a, b Matrix) { dotProducts(&c, &a, &b, c.Cols, add) }
 
-// DotsLowerAdd adds a·bᵀ to the lower triangle of c.
+// DotsLowerAdd adds a·bᵀ to the lower triangle of c, and spoils a few entries
+// above the diagonal. Large operands are packed, in pooled scratch space.
 func DotsLowerAdd(c, a, b Matrix) {
-	for i := range c.Rows {
-		for j := range i + 1 {
-			c.Row(i)[j] += vec.Dot(a.Row(i), b.Row(j))
-		}
+	if c.Rows < packedDotsRows {
+		dotProducts(&c, &a, &b, 0, add)
+		return
 	}
+	packedProduct(c, operand{Matrix: a}, operand{b.View(0, 0, b.Rows, a.Cols), true}, 0, add)
 }
 
-// RowProducts sets row i*b.Rows+j of c to a[i]∘b[j].
-func RowProducts(c, a, b Matrix) { c.Zero(); RowProductsAdd(c, a, b) }
+// RowProducts sets row i·b.Rows + j of c to the elementwise product a[i]∘b[j].
+func RowProducts(c, a, b Matrix) { pairRows(&c, &a, &b, overwrite) }
 
-// RowProductsAdd adds a[i]∘b[j] to row i*b.Rows+j of c.
-func RowProductsAdd(c, a, b Matrix) {
-	for i := range a.Rows {
-		for j := range b.Rows {
-			vec.MulAdd(c.Row(i*b.Rows+j), a.Row(i), b.Row(j), c.Row(i*b.Rows+j))
-		}
-	}
-}
+// RowProductsAdd adds a[i]∘b[j] to row i·b.Rows + j of c.
+func RowProductsAdd(c, a, b Matrix) { pairRows(&c, &a, &b, add) }
 
 // SumProducts sets out = Σ a[i]∘b[i].
-func SumProducts(out []float64, a, b Matrix) { clear(out); SumProductsAdd(out, a, b) }
+func SumProducts(out []float64, a, b Matrix) { sumRows(out, &a, &b, overwrite) }
 
 // SumProductsAdd adds Σ a[i]∘b[i] to out.
-func SumProductsAdd(out []float64, a, b Matrix) {
-	for i := range a.Rows {
-		vec.MulAdd(out, a.Row(i), b.Row(i), out)
-	}
-}
+func SumProductsAdd(out []float64, a, b Matrix) { sumRows(out, &a, &b, add) }
 
 // Powers sets row k of c to t^k.
 func Powers(c Matrix, t []float64) {
-	for k := range c.Rows {
-		if k == 0 {
-			vec.Fill(c.Row(0), 1)
-		} else {
-			vec.Mul(c.Row(k), c.Row(k-1), t)
-		}
+	if c.Rows > 0 && c.Cols > 0 {
+		c.mustHold(c.Rows, c.Cols)
+		powers(&c, t[:c.Cols])
 	}
 }
 
-// Product returns a·b.
-func Product(a, b Matrix) Matrix { c := New(a.Rows, b.Cols); MulAdd(c, a, b); return c }
-
-// Gram returns a·aᵀ.
-func Gram(a Matrix) Matrix { c := New(a.Rows, a.Rows); DotsAdd(c, a, a); return c }
-
-// NotPositiveError reports the first pivot that is not positive.
-type NotPositiveError struct{ Pivot int }
-
-func (e *NotPositiveError) Error() string {
-	return fmt.Sprintf("the matrix is not positive definite at pivot %d", e.Pivot)
-}
-
-// Cholesky overwrites the lower triangle of a with its factor.
-func Cholesky(ctx context.Context, a Matrix) error {
-	for i := range a.Rows {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		r := a.Row(i)
-		for j := range i {
-			r[j] = (r[j] - vec.Dot(r[:j], a.Row(j))) / a.At(j, j)
-		}
-		d := r[i] - vec.Dot(r[:i], r)
-		if !(d > 0) {
-			return &NotPositiveError{i}
-		}
-		r[i] = math.Sqrt(d)
-	}
-	return nil
-}
-
-// SolveLower overwrites b with L⁻¹b.
-func SolveLower(l, b Matrix) {
-	for i := range l.Rows {
-		for k := range i {
-			vec.Axpy(b.Row(i), -l.At(i, k), b.Row(k), b.Row(i))
-		}
-		vec.Scale(b.Row(i), 1/l.At(i, i), b.Row(i))
+func (m *Matrix) mustHold(rows, cols int) {
+	if m.Stride < 0 || (rows-1)*m.Stride+cols > cap(m.Data) {
+		panic("dense: an operand is too small")
 	}
 }
 
-// SolveLowerT overwrites b with L⁻ᵀb.
-func SolveLowerT(l, b Matrix) {
-	for i := l.Rows - 1; i >= 0; i-- {
-		vec.Scale(b.Row(i), 1/l.At(i, i), b.Row(i))
-		for k := range i {
-			vec.Axpy(b.Row(k), -l.At(i, k), b.Row(i), b.Row(k))
+func product(c, a, b *Matrix, transposed bool, how effect) {
+	if c.Rows <= 0 || c.Cols <= 0 {
+		return
+	}
+	if b.Rows <= 0 {
+		if how == overwrite {
+			c.Zero()
 		}
+		return
+	}
+	c.mustHold(c.Rows, c.Cols)
+	b.mustHold(b.Rows, c.Cols)
+	if transposed {
+		a.mustHold(b.Rows, c.Rows)
+		mul(c, a, b, 1, a.Stride, how)
+	} else {
+		a.mustHold(c.Rows, b.Rows)
+		mul(c, a, b, a.Stride, 1, how)
 	}
 }
 
-// InverseDiagonal returns the diagonal of (L·Lᵀ)⁻¹.
-func InverseDiagonal(l Matrix) []float64 {
-	b, d := New(l.Rows, l.Rows), make([]float64, l.Rows)
-	for i := range d {
-		b.Set(i, i, 1)
+func dotProducts(c, a, b *Matrix, lead int, how effect) {
+	if c.Rows > 0 && c.Cols > 0 && a.Cols > 0 {
+		c.mustHold(c.Rows, c.Cols)
+		a.mustHold(c.Rows, a.Cols)
+		b.mustHold(c.Cols, a.Cols)
+		dots(c, a, b, lead, how)
 	}
-	SolveLower(l, b)
-	SumProducts(d, b, b)
-	return d
+}
+
+func pairRows(c, a, b *Matrix, how effect) {
+	if a.Rows > 0 && b.Rows > 0 && c.Cols > 0 {
+		c.mustHold(a.Rows*b.Rows, c.Cols)
+		a.mustHold(a.Rows, c.Cols)
+		b.mustHold(b.Rows, c.Cols)
+		rowProducts(c, a, b, how)
+	}
+}
+
+func sumRows(out []float64, a, b *Matrix, how effect) {
+	if a.Rows > 0 && len(out) > 0 {
+		a.mustHold(a.Rows, len(out))
+		b.mustHold(a.Rows, len(out))
+		sumProducts(out, a, b, how)
+	} else if how == overwrite {
+		clear(out)
+	}
+}
+
+// transpose sets t = aᵀ.
+func transpose(t, a Matrix) {
+	if a.Rows <= 0 || a.Cols <= 0 {
+		return
+	}
+	t.mustHold(a.Cols, a.Rows)
+	a.mustHold(a.Rows, a.Cols)
+	transposeFours(&t, &a)
+	rows, cols := a.Rows&^3, a.Cols&^3
+	transposeRange(&t, &a, 0, rows, cols, a.Cols)
+	transposeRange(&t, &a, rows, a.Rows, 0, a.Cols)
 }

@@ -1,150 +1,48 @@
-// Package vec holds elementwise kernels on float64 slices.
+// Package vec holds elementwise kernels on float64 slices. They are serial and
+// do not allocate. The first slice sets the length, and dst may be one of the
+// inputs. No element's result depends on its position.
 package vec
 
-import "math"
+import "github.com/pnlab/pnlab/pnlib/internal/simd"
+
+// Kernels names the instruction set in use: "avx512", "avx2" or "portable".
+func Kernels() string { return simd.Active.String() }
 
 // Add sets dst to a + b.
-func Add(dst, a, b []float64) {
-	for i := range dst {
-		dst[i] = a[i] + b[i]
-	}
-}
+func Add(dst, a, b []float64) { add(dst, a[:len(dst)], b[:len(dst)]) }
 
-// Sub sets dst to a - b.
-func Sub(dst, a, b []float64) {
-	for i := range dst {
-		dst[i] = a[i] - b[i]
-	}
-}
+// Sub sets dst to a − b.
+func Sub(dst, a, b []float64) { sub(dst, a[:len(dst)], b[:len(dst)]) }
 
-// Mul sets dst to a * b.
-func Mul(dst, a, b []float64) {
-	for i := range dst {
-		dst[i] = a[i] * b[i]
-	}
-}
+// Mul sets dst to a·b.
+func Mul(dst, a, b []float64) { mul(dst, a[:len(dst)], b[:len(dst)]) }
 
-// Div sets dst to a / b.
-func Div(dst, a, b []float64) {
-	for i := range dst {
-		dst[i] = a[i] / b[i]
-	}
-}
+// Div sets dst to a/b.
+func Div(dst, a, b []float64) { div(dst, a[:len(dst)], b[:len(dst)]) }
 
-// MulAdd sets dst to a*b + c.
-func MulAdd(dst, a, b, c []float64) {
-	for i := range dst {
-		dst[i] = a[i]*b[i] + c[i]
-	}
-}
+// MulAdd sets dst to a·b + c.
+func MulAdd(dst, a, b, c []float64) { mulAdd(dst, a[:len(dst)], b[:len(dst)], c[:len(dst)]) }
 
-// Scale sets dst to s*a.
-func Scale(dst []float64, s float64, a []float64) {
-	for i := range dst {
-		dst[i] = s * a[i]
-	}
-}
+// Scale sets dst to s·a.
+func Scale(dst []float64, s float64, a []float64) { scale(dst, a[:len(dst)], s) }
 
-// Affine sets dst to s*a + t.
-func Affine(dst []float64, s float64, a []float64, t float64) {
-	for i := range dst {
-		dst[i] = s*a[i] + t
-	}
-}
+// Affine sets dst to s·a + t.
+func Affine(dst []float64, s float64, a []float64, t float64) { affine(dst, a[:len(dst)], s, t) }
 
-// Axpy sets dst to s*a + b.
-func Axpy(dst []float64, s float64, a, b []float64) {
-	for i := range dst {
-		dst[i] = s*a[i] + b[i]
-	}
-}
+// Axpy sets dst to s·a + b.
+func Axpy(dst []float64, s float64, a, b []float64) { axpy(dst, a[:len(dst)], b[:len(dst)], s) }
 
-// Fill sets dst to s.
-func Fill(dst []float64, s float64) {
-	for i := range dst {
-		dst[i] = s
-	}
-}
+// Fill sets every element of dst to s.
+func Fill(dst []float64, s float64) { fill(dst, s) }
 
-// Sqrt sets dst to sqrt(a).
-func Sqrt(dst, a []float64) {
-	for i := range dst {
-		dst[i] = math.Sqrt(a[i])
-	}
-}
+// Sqrt sets dst to √a.
+func Sqrt(dst, a []float64) { sqrt(dst, a[:len(dst)]) }
 
-// Exp sets dst to exp(a).
-func Exp(dst, a []float64) {
-	for i := range dst {
-		dst[i] = math.Exp(a[i])
-	}
-}
+// Sum returns Σ a.
+func Sum(a []float64) float64 { return sum(a) }
 
-// Log sets dst to log(a).
-func Log(dst, a []float64) {
-	for i := range dst {
-		dst[i] = math.Log(a[i])
-	}
-}
+// Dot returns Σ a·b.
+func Dot(a, b []float64) float64 { return dot(a, b[:len(a)]) }
 
-// Sin sets dst to sin(a).
-func Sin(dst, a []float64) {
-	for i := range dst {
-		dst[i] = math.Sin(a[i])
-	}
-}
-
-// Cos sets dst to cos(a).
-func Cos(dst, a []float64) {
-	for i := range dst {
-		dst[i] = math.Cos(a[i])
-	}
-}
-
-// Sinh sets dst to sinh(a).
-func Sinh(dst, a []float64) {
-	for i := range dst {
-		dst[i] = math.Sinh(a[i])
-	}
-}
-
-// Cosh sets dst to cosh(a).
-func Cosh(dst, a []float64) {
-	for i := range dst {
-		dst[i] = math.Cosh(a[i])
-	}
-}
-
-// Tanh sets dst to tanh(a).
-func Tanh(dst, a []float64) {
-	for i := range dst {
-		dst[i] = math.Tanh(a[i])
-	}
-}
-
-// Dot sums a[i] * b[i].
-func Dot(a, b []float64) (s float64) {
-	for i := range a {
-		s += a[i] * b[i]
-	}
-	return s
-}
-
-// Sum sums a[i].
-func Sum(a []float64) (s float64) {
-	for i := range a {
-		s += a[i]
-	}
-	return s
-}
-
-// Distance2 sums (a[i] - b[i]) * (a[i] - b[i]).
-func Distance2(a, b []float64) (s float64) {
-	for i := range a {
-		s += (a[i] - b[i]) * (a[i] - b[i])
-	}
-	return s
-}
-
-// Kernels names the instruction set in use.
-func Kernels() string { return "portable" }
+// Distance2 returns Σ (a − b)².
+func Distance2(a, b []float64) float64 { return distance2(a, b[:len(a)]) }
