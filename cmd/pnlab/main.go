@@ -1,0 +1,34 @@
+// Pnlab sets up and opens the notebook course, and runs pnlib from the command line.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+// cli lists the commands. Each has a Run method, which may ask for a context.Context.
+type cli struct {
+	Lab       labCmd       `cmd:"" help:"Set everything up and open the course in JupyterLab."`
+	Install   installCmd   `cmd:"" help:"Set everything up."`
+	Doctor    doctorCmd    `cmd:"" help:"Say what is wrong with the set-up and how to mend it."`
+	Uninstall uninstallCmd `cmd:"" help:"Remove the kernel, its tools and this program. Notebooks stay."`
+	Execute   runCmd       `cmd:"" name:"run" help:"Execute notebooks and save their outputs in place."`
+	Export    exportCmd    `cmd:"" help:"Execute the course and write it as static HTML."`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second interrupt ends the program at once.
+	command := kong.Parse(&cli{},
+		kong.Name("pnlab"),
+		kong.Description("Bayesian probabilistic numerics in Go notebooks."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.BindToProvider(newLab),
+	)
+	command.FatalIfErrorf(command.Run())
+}

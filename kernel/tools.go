@@ -1,0 +1,98 @@
+package kernel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+// goFlags apply to every cell. Dropping symbols and debug data makes the link, and so the cell, quicker.
+const goFlags = "-buildvcs=false '-ldflags=-s -w'"
+
+// tools says where a kernel finds each of its parts.
+type tools struct {
+	source string // pnlib's module
+	goExe  string // the real go command
+	gonb   string // a directory with gonb and goimports
+	shim   string // a directory with the stand-ins for go and goimports
+	gopls  string // a directory with gopls, or "" for no completion
+}
+
+// locateTools works out where the tools belong, without building any.
+func (l *Lab) locateTools(ctx context.Context, completion bool) (tools, error) {
+	var t tools
+	var errs [5]error
+	pins := []string{"kernel/tools.mod", "kernel/tools.sum"}
+	t.source, errs[0] = l.source()
+	t.gonb, errs[1] = l.hashedDir(toolsDir, "gonb", pins...)
+	t.shim, errs[2] = l.hashedDir(toolsDir, "shim", "kernel/internal/shim")
+	if completion {
+		t.gopls, errs[3] = l.hashedDir(toolsDir, "gopls", pins...)
+	}
+	t.goExe, errs[4] = findGo(ctx, t.source)
+	return t, errors.Join(errs[:]...)
+}
+
+// findGo returns the go command that builds the module in source. That is not
+// the one on PATH if it is older and hands over to a toolchain that it fetches.
+func findGo(ctx context.Context, source string) (string, error) {
+	if _, err := exec.LookPath("go"); err != nil {
+		return "", errors.New("go is not on PATH: install Go 1.26 or later from https://go.dev/dl/")
+	}
+	cmd := command(ctx, "go", "env", "GOROOT")
+	if exists(source) {
+		cmd.Dir = source
+	}
+	root, err := output(cmd)
+	return filepath.Join(root, "bin", "go"), err
+}
+
+// provideTools builds whatever is missing and warms the build cache.
+func (l *Lab) provideTools(ctx context.Context, completion bool) (tools, error) {
+	if _, err := l.provideSource(ctx); err != nil {
+		return tools{}, err
+	}
+	t, err := l.locateTools(ctx, completion)
+	if err != nil {
+		return t, err
+	}
+	const pinned = "-modfile=kernel/tools.mod"
+	err = l.provide(ctx, t.gonb, "Building GoNB and goimports (once, about a minute)", func() error {
+		return t.build(ctx, t.gonb+"/", pinned, "github.com/janpfeifer/gonb", "golang.org/x/tools/cmd/goimports")
+	})
+	if err != nil {
+		return t, err
+	}
+	err = l.provide(ctx, t.shim, "Wiring pnlib into GoNB", func() error {
+		if err := t.build(ctx, filepath.Join(t.shim, "go"), "./kernel/internal/shim"); err != nil {
+			return err
+		}
+		return os.Symlink("go", filepath.Join(t.shim, "goimports"))
+	})
+	if err != nil {
+		return t, err
+	}
+	if completion {
+		err = l.provide(ctx, t.gopls, "Building gopls for completion (once, a minute or two)", func() error {
+			return t.build(ctx, t.gopls+"/", pinned, "golang.org/x/tools/gopls")
+		})
+		if err != nil {
+			return t, err
+		}
+	}
+	return t, l.step("Compiling pnlib", func() error { return t.build(ctx, os.DevNull, "./kernel/internal/warmup") })
+}
+
+// build runs "go build" in the source with the flags that cells use, so that both share the build cache.
+func (t tools) build(ctx context.Context, out string, args ...string) error {
+	cmd := command(ctx, t.goExe, append([]string{"build", "-o", out}, args...)...)
+	cmd.Dir = t.source
+	cmd.Env = append(cmd.Environ(), "GOFLAGS="+goFlags, "GOWORK=off")
+	if err := run(cmd); err != nil {
+		return fmt.Errorf("%w\nThe first build downloads Go modules, so it needs a network", err)
+	}
+	return nil
+}

@@ -1,0 +1,108 @@
+// Package notebooks_test runs the course on the real Jupyter and the real GoNB.
+package notebooks_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/pnlab/pnlab"
+	"github.com/pnlab/pnlab/kernel"
+	"github.com/pnlab/pnlab/kernel/course"
+	"github.com/pnlab/pnlab/kernel/kerneltest"
+)
+
+func courseNotebooks(t *testing.T) []string {
+	t.Helper()
+	names := course.Notebooks(os.DirFS("."))
+	if len(names) == 0 {
+		t.Fatal("the course has no notebooks")
+	}
+	return names
+}
+
+// copyCourse returns a copy in which lessons may write files.
+func copyCourse(t *testing.T) string {
+	t.Helper()
+	dir := t.TempDir()
+	if _, err := course.Unpack(os.DirFS("."), dir); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+func TestNotebooksRun(t *testing.T) {
+	runner := kerneltest.Runner(t)
+	dir := copyCourse(t)
+	var lessons time.Duration
+	for _, name := range courseNotebooks(t) {
+		t.Run(name, func(t *testing.T) {
+			saved, err := kernel.ReadNotebook(name)
+			if err != nil {
+				t.Fatal(err)
+			}
+			runner.Env = []string{"PNLAB_CACHE=" + t.TempDir()}
+			fresh, err := runner.Execute(t.Context(), filepath.Join(dir, name))
+			if err != nil {
+				t.Fatal(err)
+			}
+			for i, cell := range fresh.Cells {
+				if cell.Type != "code" {
+					continue
+				}
+				firstLine, _, _ := strings.Cut(strings.TrimPrefix(cell.Text(), "%%\n"), "\n")
+				t.Logf("cell %2d %6.2f s  %.60s", i+1, cell.Elapsed.Seconds(), firstLine)
+				if got, want := cell.Figures(), saved.Cells[i].Figures(); got < want {
+					t.Errorf("cell %d showed %d figures, and its saved output has %d", i+1, got, want)
+				}
+				if filepath.Dir(name) == "." {
+					lessons += cell.Elapsed
+				}
+			}
+		})
+	}
+	t.Logf("the lessons' cells took %.0f s in all", lessons.Seconds())
+}
+
+func TestSavedNotebooksAreFitToPublish(t *testing.T) {
+	traces := regexp.MustCompile(`[\s"'(=]/(home|Users|root|tmp|private|var/folders)/\S*|gonb_[0-9a-f]{8}|\d{4}-\d\d-\d\dT\d\d:\d\d`)
+	const budget = 15_000_000
+	size := 0
+	for _, name := range courseNotebooks(t) {
+		content, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		size += len(content)
+		if trace := traces.Find(content); trace != nil {
+			t.Errorf("%s holds a path or a time: %s", name, trace)
+		}
+		if dir := pnlab.Checkout(); dir != "" && strings.Contains(string(content), dir+"/") {
+			t.Errorf("%s holds the path of the checkout", name)
+		}
+		checkSavedRun(t, name)
+	}
+	if size > budget {
+		t.Errorf("the notebooks take %d bytes, over the budget of %d", size, budget)
+	}
+}
+
+// checkSavedRun fails unless the notebook was saved after a run on this kernel.
+func checkSavedRun(t *testing.T, name string) {
+	t.Helper()
+	n, err := kernel.ReadNotebook(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if spec, _ := n.Metadata["kernelspec"].(map[string]any); spec["name"] != kernel.Name {
+		t.Errorf("%s is for the kernel %v: save it with \"pnlab run\"", name, spec["name"])
+	}
+	for i, cell := range n.Cells {
+		if cell.Type == "code" && string(cell.Count) == "null" && strings.TrimSpace(cell.Text()) != "" {
+			t.Errorf("%s: cell %d was never run: save it with \"pnlab run\"", name, i+1)
+		}
+	}
+}
