@@ -3,7 +3,6 @@ package figure
 import (
 	"encoding/xml"
 	"errors"
-	"image"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -89,7 +88,7 @@ func pixels(t *testing.T, h Heat) []uint8 {
 	if ticks, _ := ch.field.barTicks(); len(ticks) < 2 {
 		t.Errorf("the colour bar has ticks %v", ticks)
 	}
-	return ch.field.raster(interval{0, 1}, interval{0, 1}).(*image.Paletted).Pix
+	return ch.field.raster(interval{0, 1}, interval{0, 1}).Pix
 }
 
 func TestHeatMaps(t *testing.T) {

@@ -132,19 +132,35 @@ func (f *field) Plot(c draw.Canvas, p *plot.Plot) {
 	toX, toY := p.Transforms(&c)
 	view := draw.Canvas{Canvas: c.Canvas, Rectangle: vg.Rectangle{
 		Min: vg.Point{X: toX(x.lo), Y: toY(y.lo)}, Max: vg.Point{X: toX(x.hi), Y: toY(y.hi)}}}
-	c.DrawImage(view.Rectangle, f.raster(x, y))
-	if f.Inside != nil {
+	img := f.raster(x, y)
+	c.DrawImage(view.Rectangle, img)
+	if f.Inside == nil {
+		frame(c)
+	} else {
 		f.mask(view, func(i, j float64) vg.Point {
 			return vg.Point{X: toX(lerp(f.Lo[0], f.Hi[0], i/float64(f.NX-1))), Y: toY(lerp(f.Lo[1], f.Hi[1], j/float64(f.NY-1)))}
 		})
+		corner := [][]vg.Point{{{X: c.Min.X, Y: c.Max.Y}, c.Min, {X: c.Max.X, Y: c.Min.Y}}}
+		stroke(c, axisLine(), corner...) // The mask has covered half of the axes.
 	}
-	at := thinMarkers(c, new(mark).project(f.crosses, c, p, false), maxCrosses)
-	lines := crosses(at, vg.Length(max(1.1, 2-float64(len(at))/150)))
-	if !f.Diverging { // Black alone is lost at the dark end of the map.
-		stroke(c, draw.LineStyle{Color: color.NRGBA{255, 255, 255, 110}, Width: 1.1}, lines...)
+	drawCrosses(view, img, thinMarkers(view, new(mark).project(f.crosses, c, p, false), maxCrosses))
+}
+
+// drawCrosses marks points on the image that fills c: in black, or in white where the image is dark.
+func drawCrosses(c draw.Canvas, img *image.Paletted, at []vg.Point) {
+	var onLight, onDark []vg.Point
+	for _, p := range at {
+		i, _ := locate(float64((p.X-c.Min.X)/c.Size().X), img.Rect.Dx()+1)
+		j, _ := locate(float64((c.Max.Y-p.Y)/c.Size().Y), img.Rect.Dy()+1)
+		if luma, _, _, _ := color.GrayModel.Convert(img.At(i, j)).RGBA(); luma < 0x5400 {
+			onDark = append(onDark, p)
+		} else {
+			onLight = append(onLight, p)
+		}
 	}
-	stroke(c, draw.LineStyle{Color: Black.paint(0.85), Width: 0.45}, lines...)
-	frame(c)
+	r := vg.Length(max(1.3, 2.2-float64(len(at))/150))
+	stroke(c, draw.LineStyle{Color: color.Black, Width: 0.5}, crosses(onLight, r)...)
+	stroke(c, draw.LineStyle{Color: color.White, Width: 0.5}, crosses(onDark, r)...)
 }
 
 // mask paints over what lies outside the domain, so that its edge is a curve and not a staircase of pixels.
@@ -155,11 +171,12 @@ func (f *field) mask(c draw.Canvas, place func(i, j float64) vg.Point) {
 		holes, outline = append(holes, c.ClipPolygonXY(loop)), append(outline, c.ClipLinesXY(loop)...)
 	}
 	c.SetColor(color.White)
-	c.Fill(append(c.Path(), polylines(holes)...))
+	cover := draw.Crop(c, -0.3, 1, -0.3, 1) // Viewers round an image outwards to whole pixels.
+	c.Fill(append(cover.Path(), polylines(holes)...))
 	stroke(c, draw.LineStyle{Color: color.Black, Width: 0.7}, outline...)
 }
 
-func (f *field) raster(x, y interval) image.Image {
+func (f *field) raster(x, y interval) *image.Paletted {
 	n := max(8, int(heatPixels*math.Sqrt(min(f.detail, 1))*max(f.detail, 1)))
 	values := f.extended()
 	img := image.NewPaletted(image.Rect(0, 0, n, n), f.palette)
