@@ -2,7 +2,9 @@ package expr
 
 import (
 	"math"
+	"runtime"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -10,12 +12,29 @@ import (
 // them because two fields may wrap the same function or share its state.
 var userCode sync.Mutex
 
+// acquireUserCode takes the lock, unless this goroutine already holds it: a
+// user's function may evaluate a result that rests on another of theirs.
+func acquireUserCode() bool {
+	if userCode.TryLock() {
+		return true
+	}
+	var callers [256]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers[:])])
+	for frame, more := frames.Next(); more; frame, more = frames.Next() {
+		if strings.HasSuffix(frame.Function, "expr.(*differences).guarded") {
+			return false
+		}
+	}
+	userCode.Lock()
+	return true
+}
+
 // stencilExtra is the order of accuracy of the differences: a kth derivative
 // takes k + stencilExtra points along its axis, rounded up to an odd number.
 const stencilExtra = 8
 
 // stencilSteps is the spacing for each total order, as a share of the box's side.
-var stencilSteps = [MaxOrder + 1]float64{0, 1.0 / 1024, 1.0 / 512, 1.0 / 256, 1.0 / 128}
+var stencilSteps = [MaxOrder + 1]float64{0, 1.0 / 512, 1.0 / 256, 1.0 / 192, 1.0 / 128}
 
 type goField struct {
 	f      func(x []float64) float64
@@ -40,8 +59,9 @@ func (g *goField) Eval(order Index, x [][]float64, out []float64) {
 			d.stencils[axis] = newStencil(int(order[axis]), g.lo[axis], g.hi[axis], share)
 		}
 	}
-	userCode.Lock()
-	defer userCode.Unlock()
+	if acquireUserCode() {
+		defer userCode.Unlock()
+	}
 	for i := range out {
 		for axis := range dim {
 			d.point[axis] = x[axis][i]

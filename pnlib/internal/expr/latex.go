@@ -91,6 +91,9 @@ func typesetNumber(text string) formula {
 
 // typesetName relies on the lexer, which admits only letters, digits and _ to a name.
 func typesetName(name string) string {
+	if name == OperatorName {
+		return name
+	}
 	base, subscript, _ := strings.Cut(name, "_")
 	if subscript == "" {
 		base = strings.TrimRight(base, digits)

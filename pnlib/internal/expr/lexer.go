@@ -186,6 +186,10 @@ func never(rune) bool { return false }
 func isGreek(r rune) bool { return unicode.Is(unicode.Greek, r) || r == 'µ' }
 
 func (l *lexer) name(s string) {
+	if strings.HasPrefix(s, OperatorName) && l.scope.Names[OperatorName] != nil {
+		l.emit(nameToken, OperatorName, len(OperatorName))
+		return
+	}
 	for _, m := range modules {
 		if strings.HasPrefix(s, m) {
 			l.at += len(m)

@@ -13,9 +13,12 @@ type Scope struct {
 	Axes []string
 	// Params holds named numbers.
 	Params map[string]float64
-	// Names holds named functions of x.
+	// Names holds named expressions, such as coefficients. OperatorName is a valid key.
 	Names map[string]*Expr
 }
+
+// OperatorName is the one name with brackets: a text calls the equation's operator by it.
+const OperatorName = "L[u]"
 
 var greek = [...]spelling{
 	{"α", "alpha"}, {"β", "beta"}, {"γ", "gamma"}, {"δ", "delta"}, {"ε", "epsilon"}, {"ϵ", "epsilon"},
