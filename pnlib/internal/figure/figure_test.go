@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -26,15 +27,20 @@ func mustSVG(t rapid.TB, f Figure) []byte {
 }
 
 // texts parses the SVG and returns its pieces of text.
-func texts(t rapid.TB, f Figure) []string {
+func texts(t rapid.TB, f Figure) (pieces []string) {
 	t.Helper()
 	var doc struct {
-		Text []string `xml:"text"`
+		Groups []struct {
+			Text string `xml:"aria-label,attr"`
+		} `xml:"g"`
 	}
 	if err := xml.Unmarshal(mustSVG(t, f), &doc); err != nil {
 		t.Fatal(err)
 	}
-	return doc.Text
+	for _, g := range doc.Groups {
+		pieces = append(pieces, g.Text)
+	}
+	return pieces
 }
 
 func labels(ticks []plot.Tick) (out []string) {
@@ -181,6 +187,19 @@ func TestLabelsStayText(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	rapid.Check(t, func(t *rapid.T) { texts(t, New(1, XY{Title: rapid.String().Draw(t, "title")})) })
+}
+
+func TestSVGNeedsNoFonts(t *testing.T) {
+	svg := string(mustSVG(t, New(1, XY{Title: "∇u₀ ∈ H^{γ}"})))
+	uses := regexp.MustCompile(`<use xlink:href="#(\w+)"`).FindAllStringSubmatch(svg, -1)
+	if strings.Contains(svg, "<text") || len(uses) < 6 {
+		t.Errorf("the text is not in outlines: %s", svg)
+	}
+	for _, use := range uses {
+		if n := strings.Count(svg, `id="`+use[1]+`"`); n != 1 {
+			t.Errorf("%s is defined %d times", use[1], n)
+		}
+	}
 }
 
 func TestSymbolsHaveGlyphs(t *testing.T) {

@@ -92,7 +92,7 @@ func (h Heat) prepare(t *typesetter, detail float64) (*chart, error) {
 		cmp.Or(h.XLabel, "x"), interval{h.Lo[0], h.Hi[0]}, cmp.Or(h.YLabel, "y"), interval{h.Lo[1], h.Hi[1]})
 	if len(h.Crosses) > 0 {
 		most := limit(maxCrosses, detail)
-		f.crosses = series{spread(h.Crosses[0], most), spread(h.Crosses[1], most)}
+		f.crosses = series{sample(h.Crosses[0], most), sample(h.Crosses[1], most)}
 		if n := len(h.Crosses[0]); n > most {
 			ch.notes = append(ch.notes, fmt.Sprintf("Crosses mark %d of the %d design points.", most, n))
 		} else {

@@ -9,8 +9,7 @@ import (
 	"slices"
 	"strconv"
 
-	xfont "golang.org/x/image/font"
-	"gonum.org/v1/plot/font"
+	"golang.org/x/image/font/sfnt"
 	"gonum.org/v1/plot/vg"
 )
 
@@ -18,18 +17,20 @@ import (
 const svgUnits = 20
 
 // An svgCanvas writes compact SVG: relative whole coordinates, and a few bytes for a dot.
-// gonum's own takes several times the space and names fonts with no fallback.
+// gonum's own takes several times the space and needs the viewer to have its fonts.
 type svgCanvas struct {
 	pen
-	out []byte
-	err error
+	out     []byte
+	err     error
+	glyphs  map[character]glyph
+	defined map[string]bool
+	buffer  sfnt.Buffer
 }
 
 func (l *layout) svg(alt string) ([]byte, error) {
-	c := &svgCanvas{pen: newPen(l.size.Y)}
+	c := &svgCanvas{pen: newPen(l.size.Y), glyphs: map[character]glyph{}, defined: map[string]bool{}}
 	c.printf(`<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" width="%.1fpt" height="%.1fpt" viewBox="0 0 %d %d"`+
-		` role="img" font-family="'Liberation Sans',Arial,Helvetica,'DejaVu Sans',sans-serif" fill="none" stroke-linejoin="round"`+
-		` xml:space="preserve" style="font-kerning:none" text-rendering="geometricPrecision"><title>%s</title>`,
+		` role="img" fill="none" stroke-linejoin="round"><title>%s</title>`,
 		l.size.X, l.size.Y, units(l.size.X), units(l.size.Y), escape(alt))
 	l.draw(c)
 	c.printf("</svg>\n")
@@ -47,32 +48,44 @@ func (c *svgCanvas) paint(property string) {
 	}
 }
 
+// pathData is the text of a path, in relative steps between whole coordinates.
+type pathData struct {
+	text      []byte
+	at, start [2]int
+	previous  byte
+}
+
+func (d *pathData) add(op byte, points [][2]int) {
+	repeats := op == d.previous && op != 'm' || op == 'l' && d.previous == 'm'
+	if !repeats {
+		d.text = append(d.text, op)
+	}
+	to, space := d.start, repeats
+	for _, to = range points {
+		for axis := range to {
+			step := to[axis] - d.at[axis]
+			if step >= 0 && space {
+				d.text = append(d.text, ' ')
+			}
+			d.text, space = strconv.AppendInt(d.text, int64(step), 10), true
+		}
+	}
+	if d.at, d.previous = to, op; op == 'm' {
+		d.start = to
+	}
+}
+
 // data writes the outline of a path and ends its element.
 func (c *svgCanvas) data(path vg.Path) {
-	c.printf(` d="`)
-	var at, start [2]int
-	var previous byte
+	var data pathData
 	c.trace(path, func(op byte, points ...vg.Point) {
-		fresh := op != 'l' || previous != 'l' && previous != 'm'
-		if fresh {
-			c.out = append(c.out, op)
+		var whole [3][2]int
+		for i, p := range points {
+			whole[i] = [2]int{units(p.X), units(p.Y)}
 		}
-		to := start
-		for _, p := range points {
-			to = [2]int{units(p.X), units(p.Y)}
-			for axis := range to {
-				step := to[axis] - at[axis]
-				if step >= 0 && !fresh {
-					c.out = append(c.out, ' ')
-				}
-				c.out, fresh = strconv.AppendInt(c.out, int64(step), 10), false
-			}
-		}
-		if at, previous = to, op; op == 'm' {
-			start = at
-		}
+		data.add(op, whole[:len(points)])
 	})
-	c.printf(`"/>`)
+	c.printf(` d="%s"/>`, data.text)
 }
 
 func (c *svgCanvas) Stroke(path vg.Path) {
@@ -114,30 +127,6 @@ func asDots(path vg.Path) (dots vg.Path, radius vg.Length) {
 		radius = disc[1].Radius
 	}
 	return dots, radius
-}
-
-func (c *svgCanvas) FillString(face font.Face, at vg.Point, s string) {
-	at = c.page(at)
-	c.printf(`<text x="%d" y="%d" font-size="%d"`, units(at.X), units(at.Y), units(face.Font.Size))
-	c.paint("fill")
-	if slant := c.slant(); math.Abs(slant) > 0.01 {
-		c.printf(` transform="rotate(%.4g %d %d)"`, slant, units(at.X), units(at.Y))
-	}
-	switch {
-	case face.Font.Typeface == "DejaVu":
-		c.printf(` font-family="'DejaVu Sans',sans-serif"`)
-	case face.Font.Variant == "Mono":
-		c.printf(` font-family="'Liberation Mono','Courier New',monospace"`)
-	case face.Font.Variant == "Serif":
-		c.printf(` font-family="'Liberation Serif','Times New Roman',serif"`)
-	}
-	if face.Font.Weight == xfont.WeightBold {
-		c.printf(` font-weight="bold"`)
-	}
-	if face.Font.Style == xfont.StyleItalic {
-		c.printf(` font-style="italic"`)
-	}
-	c.printf(">%s</text>", escape(s))
 }
 
 func (c *svgCanvas) DrawImage(r vg.Rectangle, img image.Image) {

@@ -51,7 +51,7 @@ type run struct {
 
 func newTypesetter() *typesetter { return &typesetter{set: map[setLine][]run{}} }
 
-// style uses Liberation Sans, whose widths are those of Arial and Helvetica, so an SVG looks the same in any browser.
+// style uses Liberation Sans, the twin of the Arial and Helvetica that journals ask for.
 func (t *typesetter) style(size vg.Length) text.Style {
 	return text.Style{Color: color.Black, Font: font.Font{Typeface: "Liberation", Variant: "Sans", Size: size}, Handler: t}
 }

@@ -2,6 +2,7 @@ package figure
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"gonum.org/v1/plot/vg"
@@ -16,6 +17,19 @@ func spread[T any](items []T, n int) []T {
 	picked := make([]T, n)
 	for i := range picked {
 		picked[i] = items[i*(len(items)-1)/(n-1)]
+	}
+	return picked
+}
+
+// sample picks at most n items, one from each of n equal stretches. Its irregular steps do not fall in with a grid of points.
+func sample[T any](items []T, n int) []T {
+	if len(items) <= n {
+		return items
+	}
+	picked, r := make([]T, n), rand.New(rand.NewPCG(1, 1))
+	for i := range picked {
+		start, end := i*len(items)/n, (i+1)*len(items)/n
+		picked[i] = items[start+r.IntN(end-start)]
 	}
 	return picked
 }
@@ -91,7 +105,7 @@ func thinMarkers(c draw.Canvas, points []vg.Point, n int) []vg.Point {
 		return j*side + i
 	}
 	seen := make([]bool, side*side)
-	kept := spread(points, max(2, n-len(seen)))
+	kept := sample(points, max(2, n-len(seen)))
 	for _, p := range kept {
 		seen[cell(p)] = true
 	}
