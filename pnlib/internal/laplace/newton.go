@@ -1,0 +1,201 @@
+package laplace
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/pnlab/pnlab/pnlib/internal/likelihood"
+	"github.com/pnlab/pnlab/pnlib/internal/vec"
+)
+
+// search minimises Φ by a quasi-Newton method: BFGS updates on top of a
+// quadratic model that is assembled again only when progress slows.
+type search struct {
+	Problem
+	*model
+	point
+	fresh   bool // the model was assembled at this point
+	secants []secant
+	history []Iteration
+	limit   int
+	rough   bool // keep to Gauss–Newton
+	// patience counts the iterations until leap may be tried again.
+	patience int
+	// checked is set once a step of the observed Hessian has been taken.
+	checked bool
+}
+
+// secant is a step and the change of the gradient over it.
+type secant struct {
+	step, change []float64
+	curvature    float64
+}
+
+var (
+	errLimit   = errors.New("the iteration limit was reached")
+	errStalled = errors.New("no step lowers the objective")
+)
+
+func (s *search) refresh(observed bool) {
+	s.point = s.assemble(s.Problem, s.xi, observed, nil)
+	s.fresh, s.secants = true, nil
+}
+
+// noise is the size of the rounding error in Φ.
+func (s *search) noise() float64 {
+	return math.Sqrt(2*s.phi*s.rounding) + s.rounding + 1e-14*s.phi
+}
+
+// direction returns the quasi-Newton step and its decrement, twice the fall in Φ that it predicts.
+func (s *search) direction(ctx context.Context) (step []float64, decrement float64, err error) {
+	q, weights := slices.Clone(s.gradient), make([]float64, len(s.secants))
+	for i, pair := range slices.Backward(s.secants) {
+		weights[i] = vec.Dot(pair.step, q) / pair.curvature
+		vec.Axpy(q, -weights[i], pair.change, q)
+	}
+	tolerance := 1e-2
+	if s.Likelihood.Linear() {
+		tolerance = 1e-6
+	}
+	step, err = s.solve(ctx, q, tolerance)
+	if errors.Is(err, errIndefinite) {
+		s.refresh(false)
+		return s.direction(ctx)
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	for i, pair := range s.secants {
+		vec.Axpy(step, weights[i]-vec.Dot(pair.change, step)/pair.curvature, pair.step, step)
+	}
+	vec.Scale(step, -1, step)
+	return step, -vec.Dot(step, s.gradient), nil
+}
+
+// descend iterates until the decrement is below tolerance or lost in rounding, and returns the pending step.
+func (s *search) descend(ctx context.Context, tolerance float64) ([]float64, error) {
+	last, length := math.Inf(1), 1.0
+	for {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		step, decrement, err := s.direction(ctx)
+		if err != nil {
+			return nil, err
+		}
+		slow := length < 1 || decrement > last/8
+		if math.Abs(decrement) <= tolerance || decrement <= 4*s.noise() && decrement > last/2 {
+			return step, nil
+		}
+		if slow && !s.fresh && !s.Likelihood.Linear() {
+			// Gauss–Newton is safer far away, but crawls near a mode with large residuals.
+			s.refresh(!s.rough && length == 1 && decrement < s.phi/50)
+			if step, decrement, err = s.direction(ctx); err != nil {
+				return nil, err
+			}
+		}
+		if len(s.history) >= s.limit {
+			return nil, errLimit
+		}
+		if length, err = s.advance(ctx, step, decrement); err != nil {
+			if s.fresh || !errors.Is(err, errStalled) {
+				return nil, err
+			}
+			s.refresh(false)
+		}
+		last = decrement
+	}
+}
+
+// advance backtracks along a step, and returns the fraction of it that was taken.
+func (s *search) advance(ctx context.Context, step []float64, decrement float64) (float64, error) {
+	var undefined []float64
+	s.patience--
+	for t := 1.0; t > 1e-12 && decrement > 0 && ctx.Err() == nil; {
+		trial := s.evaluate(along(s.xi, t, step), likelihood.Hessian{})
+		if trial.phi <= s.phi-1e-4*t*decrement+s.noise() {
+			if t < 0.2 && s.fresh && s.patience <= 0 && s.leap(ctx, step, trial.phi) {
+				return 1, nil
+			}
+			s.move(trial, decrement, t)
+			return t, nil
+		}
+		if math.IsInf(trial.phi, 1) {
+			undefined = trial.xi
+		}
+		// The minimum of the parabola through what is known, within safe bounds.
+		t *= min(0.5, max(0.2, t*decrement/(2*(trial.phi-s.phi+t*decrement))))
+	}
+	if undefined != nil {
+		return 0, errors.Join(errStalled, s.Likelihood.Undefined(s.Theta(undefined)))
+	}
+	return 0, errors.Join(errStalled, ctx.Err())
+}
+
+func (s *search) move(to point, decrement, length float64) {
+	pair := secant{step: along(to.xi, -1, s.xi), change: along(to.gradient, -1, s.gradient)}
+	pair.curvature = vec.Dot(pair.step, pair.change)
+	// A pair far from the model's own curvature is rounding, or a stretch that is not convex.
+	if ratio := pair.curvature / (length * length * decrement); ratio > 0.05 && ratio < 20 && !s.illConditioned {
+		s.secants = append(s.secants, pair)
+	}
+	s.point, s.fresh = to, false
+	s.history = append(s.history, Iteration{Objective: to.phi, Decrement: decrement, Step: length, Rows: s.Likelihood.Len()})
+}
+
+// leap takes full Gauss–Newton steps, uphill if need be, and keeps them if they
+// end below goal. Precise data make a narrow curved valley, along which a line
+// search crawls; full steps leave it and come back further down.
+func (s *search) leap(ctx context.Context, step []float64, goal float64) bool {
+	start, xi, lastSize := s.point, s.xi, math.Inf(1)
+	for range 12 {
+		xi = along(xi, 1, step)
+		at := s.assemble(s.Problem, xi, false, nil)
+		if at.phi < goal {
+			s.move(at, 2*(start.phi-at.phi), 1)
+			s.fresh, s.secants = true, nil
+			return true
+		}
+		if !(at.phi < 2*lastSize) {
+			break
+		}
+		var err error
+		if step, err = s.solve(ctx, at.gradient, 1e-3); err != nil {
+			break
+		}
+		vec.Scale(step, -1, step)
+		lastSize = at.phi
+	}
+	s.refresh(false)
+	s.patience = 4
+	return false
+}
+
+// escape leaves a saddle along a direction without positive curvature.
+func (s *search) escape(direction []float64) error {
+	if direction == nil {
+		return errors.Join(errIndefinite, s.Likelihood.Undefined(s.Theta(s.xi)))
+	}
+	t := 1 / math.Sqrt(vec.Dot(direction, direction))
+	if vec.Dot(direction, s.gradient) > 0 {
+		t = -t
+	}
+	best := s.point
+	for range 50 {
+		trial := s.evaluate(along(s.xi, t, direction), likelihood.Hessian{})
+		if trial.phi < best.phi-s.noise() {
+			best = trial
+		} else if best.phi < s.phi {
+			break
+		}
+		t /= 2
+	}
+	if best.phi == s.phi {
+		return errors.Join(errIndefinite, s.Likelihood.Undefined(s.Theta(s.xi)))
+	}
+	s.move(best, 2*(s.phi-best.phi), 1)
+	s.refresh(false)
+	return nil
+}

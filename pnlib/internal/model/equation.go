@@ -1,0 +1,69 @@
+// Package model joins an equation, a space, a prior and data into a posterior.
+package model
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/pnlab/pnlab/pnlib/internal/domain"
+	"github.com/pnlab/pnlab/pnlib/internal/expr"
+)
+
+// Condition is a homogeneous boundary condition.
+type Condition string
+
+// The boundary conditions.
+const (
+	Free      Condition = "free"
+	Dirichlet Condition = "dirichlet"
+	Neumann   Condition = "neumann"
+	Clamped   Condition = "clamped"
+	Hinged    Condition = "hinged"
+)
+
+var vanishing = map[Condition][]int{Free: {}, Dirichlet: {0}, Neumann: {1}, Clamped: {0, 1}, Hinged: {0, 2}}
+
+// Vanishing returns the orders of the normal derivatives that the condition sets to zero.
+func (c Condition) Vanishing() []int { return vanishing[c] }
+
+// Check returns an error if c is none of the five conditions.
+func (c Condition) Check() error {
+	if vanishing[c] == nil {
+		return fmt.Errorf("unknown boundary condition %q: use free, dirichlet, neumann, clamped or hinged", string(c))
+	}
+	return nil
+}
+
+// Equation is an operator on the functions that share the boundary data of Lift.
+type Equation struct {
+	Operator *expr.Expr
+	Domain   *domain.Domain
+	// Sides holds the conditions at both ends of each axis. On a curved domain all are the same.
+	Sides [][2]Condition
+	Lift  *expr.Expr
+	// Disc is set if the domain is known to be the disc that fills its box.
+	Disc bool
+
+	compiled sync.Map // operatorKey → *likelihood.Operator
+}
+
+// Order returns the operator's order m.
+func (e *Equation) Order() int { return e.Operator.Order() }
+
+// Dim returns the dimension d of the domain.
+func (e *Equation) Dim() int { return e.Domain.Dim() }
+
+// weight returns ω^r, which makes any smooth function meet the condition of a curved boundary.
+func (e *Equation) weight() (*expr.Expr, error) {
+	if e.Domain.Inside == nil {
+		return expr.Const(1), nil
+	}
+	switch e.Sides[0][0] {
+	case Free, Dirichlet, Clamped:
+		return expr.Pow(e.Domain.Inside, expr.Const(float64(len(e.Sides[0][0].Vanishing())))), nil
+	default:
+		return nil, errors.New("a curved boundary takes the dirichlet, clamped or free condition; " +
+			"neumann is available on a disc, with the eigenbasis")
+	}
+}

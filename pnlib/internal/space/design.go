@@ -1,0 +1,86 @@
+package space
+
+import (
+	"github.com/pnlab/pnlab/pnlib/internal/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	"github.com/pnlab/pnlab/pnlib/internal/vec"
+)
+
+// Design is the sparse matrix of v ↦ Σ weights[jet][i]·∂^jet v(x_i), with a row for each point.
+type Design struct {
+	space *Space
+	runs  []run
+	rows  dense.Matrix // local functions × points
+}
+
+// run is a range of consecutive points in one cell.
+type run struct{ cell, lo, hi int }
+
+// NewDesign evaluates the local functions at points in any order; it is
+// quickest when those of a cell are consecutive. Nil weights mean ones.
+func (s *Space) NewDesign(x [][]float64, orders []expr.Index, weights [][]float64) *Design {
+	n := len(x[0])
+	d := &Design{space: s, rows: dense.New(s.Local(), n)}
+	cells, ones := make([]int32, n), make([]float64, s.Block())
+	vec.Fill(ones, 1)
+	s.Locate(x, cells)
+	patch, w := s.NewPatch(orders), make([][]float64, len(orders))
+	for lo, hi := 0, 0; lo < n; lo = hi {
+		for hi < n && hi-lo < s.Block() && cells[hi] == cells[lo] {
+			hi++
+		}
+		for jet := range w {
+			if w[jet] = ones; weights != nil {
+				w[jet] = weights[jet][lo:hi]
+			}
+		}
+		patch.Load(int(cells[lo]), Slice(x, lo, hi))
+		patch.Rows(d.rows.View(0, lo, s.Local(), hi-lo), w)
+		d.runs = append(d.runs, run{int(cells[lo]), lo, hi})
+	}
+	return d
+}
+
+// Times applies the design to functions with local coefficients c, one to a column.
+func (d *Design) Times(c dense.Matrix) dense.Matrix {
+	out, local := dense.New(d.rows.Cols, c.Cols), dense.New(d.rows.Rows, c.Cols)
+	for _, r := range d.runs {
+		d.space.GatherRows(local, c, r.cell)
+		dense.MulT(out.View(r.lo, 0, r.hi-r.lo, c.Cols), d.rows.View(0, r.lo, d.rows.Rows, r.hi-r.lo), local)
+	}
+	return out
+}
+
+// Gradients returns each point's functional in the multilevel basis, one to a column.
+func (d *Design) Gradients() dense.Matrix {
+	s := d.space
+	c := dense.New(s.size, d.rows.Cols)
+	for _, r := range d.runs {
+		for i, offset := range s.offsets {
+			copy(c.Row(s.first(r.cell) + offset)[r.lo:], d.rows.Row(i)[r.lo:r.hi])
+		}
+	}
+	return s.Reduce(c)
+}
+
+// AddSum adds the sum of the points' functionals to a gradient in the local basis.
+func (d *Design) AddSum(c []float64) {
+	local := make([]float64, d.rows.Rows)
+	for _, r := range d.runs {
+		for i := range local {
+			local[i] = vec.Sum(d.rows.Row(i)[r.lo:r.hi])
+		}
+		d.space.Scatter(c, local, r.cell)
+	}
+}
+
+// AddSquares adds the sum of the squares of the points' functionals to a form.
+func (d *Design) AddSquares(f *Form) {
+	local := dense.New(d.rows.Rows, d.rows.Rows)
+	for _, r := range d.runs {
+		rows := d.rows.View(0, r.lo, d.rows.Rows, r.hi-r.lo)
+		local.Zero()
+		dense.DotsLowerAdd(local, rows, rows)
+		f.Add(r.cell, local)
+	}
+}

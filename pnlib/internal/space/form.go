@@ -1,0 +1,167 @@
+package space
+
+import (
+	"slices"
+
+	"github.com/pnlab/pnlab/pnlib/internal/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/vec"
+)
+
+// Form is a symmetric bilinear form on a space, summed cell by cell in the local basis.
+//
+// For splines it is a tensor with one band for each axis: the entry of the
+// pair (i, δ) couples local function i with function i + δ − degree.
+type Form struct {
+	space *Space
+	data  []float64
+	bands []band
+	// A cell's entry (a, b) lies at rows[a] + cols[b] from the cell's first.
+	rows, cols []int
+}
+
+// band says where the pairs of one axis lie.
+type band struct {
+	*axis
+	width           int // 2·degree + 1
+	perRow, perDiag int // the strides of i and δ
+}
+
+// NewForm returns the zero form.
+func (s *Space) NewForm() *Form {
+	f := &Form{space: s, bands: make([]band, len(s.axes))}
+	stride := 1
+	for i, a := range slices.Backward(s.axes) {
+		b := band{a, 2*a.p - 1, (2*a.p - 1) * stride, stride}
+		if stride == 1 { // whole diagonals lie together, for Apply's sake
+			b.perRow, b.perDiag = 1, a.size()
+		}
+		f.bands[i], stride = b, stride*b.width*a.size()
+	}
+	f.rows, f.cols = []int{0}, []int{0}
+	for _, b := range f.bands {
+		f.rows = outer(f.rows, b.p, func(at, i int) int { return at + i*b.perRow + (b.p-1-i)*b.perDiag })
+		f.cols = outer(f.cols, b.p, func(at, i int) int { return at + i*b.perDiag })
+	}
+	if s.basis != nil {
+		stride = s.size * s.size
+		f.rows, f.cols = outer(f.rows, s.size, func(_, i int) int { return i * s.size }), s.offsets
+	}
+	f.data = make([]float64, stride)
+	return f
+}
+
+// Space returns the space that the form is on.
+func (f *Form) Space() *Space { return f.space }
+
+// Entries returns the form's own storage, for saving and restoring it.
+func (f *Form) Entries() []float64 { return f.data }
+
+// Clear makes the form zero.
+func (f *Form) Clear() { clear(f.data) }
+
+// Add adds a cell's symmetric matrix, of which it reads the lower triangle.
+func (f *Form) Add(cell int, local dense.Matrix) {
+	at, first := f.space.split(cell), 0
+	for i, b := range f.bands {
+		first += at[i] * b.step * b.perRow
+	}
+	data := f.data[first:]
+	for a, row := range f.rows {
+		values, col := local.Row(a), f.cols[a]
+		rows, cols := f.rows[:a], f.cols[:a]
+		for b, v := range values[:a] {
+			data[row+cols[b]] += v
+			data[rows[b]+col] += v
+		}
+		data[row+col] += values[a]
+	}
+}
+
+// partners returns the δ from lo to hi for which function i has a partner.
+func (b band) partners(i int) (lo, hi int) {
+	return max(0, b.p-1-i), min(b.width, b.size()+b.p-1-i)
+}
+
+// Apply multiplies θ by the form's matrix in the multilevel basis.
+func (f *Form) Apply(theta []float64) []float64 {
+	s := f.space
+	out := make([]float64, s.size)
+	if s.basis != nil {
+		dense.Mul(flat(1, s.size, out), flat(1, s.size, theta), flat(s.size, s.size, f.data))
+		return out
+	}
+	// The margins are read only against entries that are zero.
+	margin := s.axes[0].p - 1
+	c := make([]float64, s.size+2*margin)
+	copy(c[margin:], s.Expand(flat(len(theta), 1, theta)).Data)
+	applyBands(f.bands, out, f.data, c)
+	return s.Reduce(flat(s.size, 1, out)).Data
+}
+
+func applyBands(bands []band, out, data, c []float64) {
+	b := bands[0]
+	if len(bands) == 1 {
+		dense.SumProductsAdd(out, flat(b.width, len(out), data), dense.Matrix{Rows: b.width, Cols: len(out), Stride: 1, Data: c})
+		return
+	}
+	rest := len(out) / b.size()
+	for i := range b.size() {
+		lo, hi := b.partners(i)
+		for d := lo; d < hi; d++ {
+			applyBands(bands[1:], out[i*rest:(i+1)*rest], data[i*b.perRow+d*b.perDiag:], c[(i+d-b.p+1)*rest:])
+		}
+	}
+}
+
+// Sparse reports whether Apply and Diagonal cost far less than Lower.
+func (f *Form) Sparse() bool { return len(f.bands) > 1 }
+
+// Work estimates the multiply-adds of one Apply, weighing those that wait on memory more.
+func (f *Form) Work() float64 {
+	work := 16 * len(f.data)
+	for _, a := range f.space.axes {
+		work += 4 * f.space.size * len(a.levels)
+	}
+	return float64(work)
+}
+
+// Diagonal returns the diagonal of the form's matrix in the multilevel basis.
+func (f *Form) Diagonal() []float64 {
+	s := f.space
+	if s.basis != nil {
+		out := make([]float64, s.size)
+		for i := range out {
+			out[i] = f.data[i*(s.size+1)]
+		}
+		return out
+	}
+	return s.kronecker(flat(len(f.data), 1, f.data), func(a *axis) (m, transposed dense.Matrix) {
+		b := f.bands[slices.Index(s.axes, a)]
+		unit := min(b.perRow, b.perDiag)
+		products := dense.New(b.width*b.size(), len(a.levels))
+		for i := range b.size() {
+			lo, hi := b.partners(i)
+			for d := lo; d < hi; d++ {
+				vec.Mul(products.Row((i*b.perRow+d*b.perDiag)/unit), a.toLocal.Row(i), a.toLocal.Row(i+d-b.p+1))
+			}
+		}
+		return products.T(), products
+	}).Data
+}
+
+// Magnitude returns Σ c_i²·|form(φ_i, φ_i)|, the size of the form at c had
+// nothing cancelled. It sets the scale of rounding errors.
+func (f *Form) Magnitude(c []float64) float64 {
+	places := []int{0}
+	for _, b := range f.bands {
+		places = outer(places, b.size(), func(at, i int) int { return at + i*b.perRow + (b.p-1)*b.perDiag })
+	}
+	if f.space.basis != nil {
+		places = outer(places, len(c), func(_, i int) int { return i * (len(c) + 1) })
+	}
+	sum := 0.0
+	for i, at := range places {
+		sum += c[i] * c[i] * max(f.data[at], -f.data[at])
+	}
+	return sum
+}
