@@ -35,13 +35,49 @@ func NewExplorer[T any](label string, values []T, frames []figure.Figure) Explor
 	return e
 }
 
-// A frame is what the page needs at one position of the slider.
-type frame struct{ Value, SVG, Alt, Caption string }
+// A film is what the page needs for every position of the slider. What frames share, such as axes or the
+// picture of a truth, is held once: it recurs too far apart for gzip to notice.
+type film struct {
+	Pieces []string
+	Frames []frame
+	index  map[string]int
+}
+
+// A frame lists the pieces of its SVG.
+type frame struct {
+	Value, Alt, Caption string
+	Pieces              []int
+}
+
+// pieceEnds cuts SVG into texts, images and the paths between them.
+var pieceEnds = strings.NewReplacer("</g>", "</g>\x00", "</defs>", "</defs>\x00", "<g ", "\x00<g ", "<path s", "\x00<path s", "<image", "\x00<image")
+
+func (m *film) add(f frame, svg []byte) {
+	for piece := range strings.SplitSeq(pieceEnds.Replace(string(svg)), "\x00") {
+		if piece == "" {
+			continue
+		}
+		if _, known := m.index[piece]; !known {
+			m.index[piece], m.Pieces = len(m.Pieces), append(m.Pieces, piece)
+		}
+		f.Pieces = append(f.Pieces, m.index[piece])
+	}
+	m.Frames = append(m.Frames, f)
+}
+
+func (m *film) svg(i int) string {
+	var b strings.Builder
+	for _, k := range m.Frames[i].Pieces {
+		b.WriteString(m.Pieces[k])
+	}
+	return b.String()
+}
 
 // slide runs when the slider moves. It is an attribute, so it needs no ids and works wherever the fragment is put.
 const slide = `const r=this.closest('.pnlib-explorer'),q=s=>r.querySelector(s);` +
 	`r.all??=fetch('data:;base64,'+r.dataset.frames).then(x=>new Response(x.body.pipeThrough(new DecompressionStream('gzip'))).json());` +
-	`r.all.then(a=>{const f=a[this.value],i=q('img');i.src='data:image/svg+xml,'+encodeURIComponent(f.SVG);i.alt=f.Alt;` +
+	`r.all.then(a=>{const f=a.Frames[this.value],i=q('img');i.alt=f.Alt;` +
+	`i.src='data:image/svg+xml,'+encodeURIComponent(f.Pieces.map(k=>a.Pieces[k]).join(''));` +
 	`q('b').textContent=f.Value;q('p').innerHTML=f.Caption;this.setAttribute('aria-valuetext',f.Value)})`
 
 func (e Explorer) check() error {
@@ -61,24 +97,25 @@ func (e Explorer) output() (output, error) {
 	if err := e.check(); err != nil {
 		return output{}, err
 	}
-	frames := make([]frame, len(e.frames))
 	for budget := figure.MaxBytes; ; {
-		largest := 0
+		all, largest := &film{index: map[string]int{}}, 0
 		for i, f := range e.frames {
 			svg, alt, err := figure.Screen(f, budget)
 			if err != nil {
-				return output{}, fmt.Errorf("explorer: at %s = %s, of %d values: %w", e.label, e.values[i], len(frames), err)
+				return output{}, fmt.Errorf("explorer: at %s = %s, of %d values: %w", e.label, e.values[i], len(e.frames), err)
 			}
-			frames[i], largest = frame{e.values[i], string(svg), alt, figure.HTML(f.Caption())}, max(largest, len(svg))
+			all.add(frame{Value: e.values[i], Alt: alt, Caption: figure.HTML(f.Caption())}, svg)
+			largest = max(largest, len(svg))
 		}
-		markup, err := e.markup(frames)
+		markup, err := e.markup(all)
 		if err != nil {
 			return output{}, err
 		}
-		size := len(markup) + len(frames[0].SVG)
+		first, alt := all.svg(0), all.Frames[0].Alt
+		size := len(markup) + len(first)
 		if size <= maxExplorerBytes {
-			out := rich(markup, e.describe(frames[0].Alt))
-			out.forms[mimeSVG], out.alt = frames[0].SVG, frames[0].Alt
+			out := rich(markup, e.describe(alt))
+			out.forms[mimeSVG], out.alt = first, alt
 			return out, nil
 		}
 		budget = int(float64(largest) * min(0.9, maxExplorerBytes/float64(size)))
@@ -90,20 +127,20 @@ func (e Explorer) describe(first string) string {
 }
 
 // markup shows the first frame as a plain image and packs all of them into an attribute, which a sanitiser drops.
-func (e Explorer) markup(frames []frame) (string, error) {
+func (e Explorer) markup(all *film) (string, error) {
 	var packed bytes.Buffer
 	zip := gzip.NewWriter(&packed)
 	encoder := json.NewEncoder(zip)
 	encoder.SetEscapeHTML(false)
-	if err := errors.Join(encoder.Encode(frames), zip.Close()); err != nil {
+	if err := errors.Join(encoder.Encode(all), zip.Close()); err != nil {
 		return "", err
 	}
-	first, encode := frames[0], base64.StdEncoding.EncodeToString
+	first, encode := all.Frames[0], base64.StdEncoding.EncodeToString
 	return fmt.Sprintf(`<div class="pnlib-explorer %s" data-frames="%s"><label style="display:block;margin:0.4em 0">`+
 		`<input type="range" min="0" max="%d" value="0" autocomplete="off" aria-valuetext="%s" style="width:16em;vertical-align:middle" oninput="%s"> %s = <b>%[4]s</b></label>`+
 		`<img src="data:image/svg+xml;base64,%[7]s" alt="%s" style="max-width:100%%"><p style="max-width:46em">%s</p></div>`,
-		literal, encode(packed.Bytes()), len(frames)-1, html.EscapeString(first.Value), slide, figure.HTML(e.label),
-		encode([]byte(first.SVG)), html.EscapeString(first.Alt), first.Caption), nil
+		literal, encode(packed.Bytes()), len(all.Frames)-1, html.EscapeString(first.Value), slide, figure.HTML(e.label),
+		encode([]byte(all.svg(0))), html.EscapeString(first.Alt), first.Caption), nil
 }
 
 // String returns the text alternative, or else the explorer's error.
