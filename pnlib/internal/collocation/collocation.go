@@ -25,6 +25,10 @@ type Request struct {
 	Start *expr.Expr
 }
 
+// DefaultDegree returns the degree of splines for an operator of an order in dim
+// dimensions. Exact data reward a high one, but a cell's work grows as degree^(2·dim).
+func DefaultDegree(order, dim int) int { return max(order+1, min(order+4, 9-dim*dim/2)) }
+
 // solution is the fit on one space.
 type solution struct {
 	*model.Posterior

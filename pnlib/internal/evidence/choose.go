@@ -19,6 +19,8 @@ type Request struct {
 	Family   model.Family
 	// Levels is nil if it is to be chosen.
 	Levels []int
+	// Model is the equation on those levels, if the caller has built it.
+	Model *model.Model
 	// Data's groups have a zero Sigma if it is to be chosen.
 	Data model.Data
 	// Prior's fields are NaN if they are to be chosen.
@@ -41,11 +43,16 @@ func Fit(ctx context.Context, r Request) (*model.Posterior, model.Data, error) {
 		}
 		return t.finish(ctx)
 	}
-	m, err := model.New(r.Equation, r.Family, r.Levels...)
-	if err != nil {
-		return nil, nil, err
+	var (
+		coarse *trial
+		err    error
+	)
+	m := r.Model
+	if m == nil {
+		if m, err = model.New(r.Equation, r.Family, r.Levels...); err != nil {
+			return nil, nil, err
+		}
 	}
-	var coarse *trial
 	if r.open() && m.Space.Dim() > maxDim {
 		// The evidence hardly changes with levels that the data do not inform.
 		if coarse, err = r.climb(ctx, slices.Min(m.Levels)); err != nil {

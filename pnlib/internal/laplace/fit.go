@@ -25,13 +25,13 @@ type Options struct {
 // Iteration records one step of the search.
 type Iteration struct {
 	// Objective is Φ after the step, on the rows in use.
-	Objective float64
+	Objective float64 `json:"objective"`
 	// Decrement is the step's squared length in posterior standard deviations.
-	Decrement float64
+	Decrement float64 `json:"decrement"`
 	// Step is the fraction of the Newton step that was taken.
-	Step float64
+	Step float64 `json:"step"`
 	// Rows is the number of observations in use. Early steps on large data use a subsample.
-	Rows int
+	Rows int `json:"rows"`
 }
 
 // Approximation is the Laplace approximation N(Mode, H⁻¹), with H the observed Hessian of Φ.

@@ -80,6 +80,9 @@ func CheckDegree(degree, order int) error {
 	return nil
 }
 
+// DefaultDegree returns the degree for derivatives of an order in dim dimensions.
+func DefaultDegree(order, dim int) int { return max(3, order+1) }
+
 // ErrEmpty says that a space holds only the zero function.
 var ErrEmpty = errors.New("the space is empty, as only the zero function meets the boundary conditions: raise the level or the degree")
 

@@ -1,0 +1,278 @@
+package pnlib
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/pnlab/pnlab/pnlib/internal/model"
+	"github.com/pnlab/pnlab/pnlib/internal/vec"
+)
+
+// Data are noisy values of L[u], or of other expressions in u, at points.
+// A noise level that is not given is estimated by the fit.
+type Data struct {
+	groups lazy[[]group]
+	// recipe identifies simulated data without simulating them. It is nil, or lost, for others.
+	recipe lazy[key]
+}
+
+// group holds the rows that observe one expression. Group.Of is set by bind.
+type group struct {
+	model.Group
+	of string
+	// origin names a row for messages. Nil numbers the rows from 1.
+	origin func(row int) string
+}
+
+func (g group) fault(row int, cause error) error {
+	if g.origin != nil {
+		return fmt.Errorf("%s: %w", g.origin(row), cause)
+	}
+	return fmt.Errorf("row %d of the data: %w", row+1, cause)
+}
+
+// check returns an error unless the group has rows, and each is complete and finite.
+func (g group) check() error {
+	if len(g.Y) == 0 || len(g.Y) > model.MaxRows {
+		return fmt.Errorf("the data have %d rows, but must have from 1 to %d", len(g.Y), model.MaxRows)
+	}
+	for _, column := range append(slices.Clone(g.X), g.Y) {
+		if len(column) != len(g.Y) {
+			return fmt.Errorf("the data have %d values but %d coordinates on an axis", len(g.Y), len(column))
+		}
+		if i := model.NotFinite(column); i >= 0 {
+			return g.fault(i, fmt.Errorf("%v is not a finite number", column[i]))
+		}
+	}
+	return nil
+}
+
+// setSigmas gives each row its own noise level.
+func (g *group) setSigmas(sigmas []float64) error {
+	for i, sigma := range sigmas {
+		if err := checkSigma(sigma); err != nil {
+			return g.fault(i, err)
+		}
+	}
+	g.Sigma, g.Weight = model.RMS(sigmas), make([]float64, len(sigmas))
+	vec.Fill(g.Weight, g.Sigma)
+	vec.Div(g.Weight, g.Weight, sigmas)
+	return nil
+}
+
+func checkSigma(sigma float64) error {
+	if !(sigma >= 1e-100 && sigma <= 1e100) {
+		return fmt.Errorf("sigma is %v, but must be positive (from 1e-100 to 1e100)", sigma)
+	}
+	return nil
+}
+
+// NewData returns the values of L[u] at points given by axis. It copies them.
+func NewData(values []float64, coordinates ...[]float64) Data {
+	g := group{Group: model.Group{X: cloneColumns(coordinates), Y: slices.Clone(values)}, of: operatorName}
+	return Data{groups: later(func() ([]group, error) { return []group{g}, g.check() })}
+}
+
+func cloneColumns(columns [][]float64) (clones [][]float64) {
+	for _, column := range columns {
+		clones = append(clones, slices.Clone(column))
+	}
+	return clones
+}
+
+// MatrixData returns the values of L[u] at the points in the rows of a matrix. It copies them.
+func MatrixData(values mat.Vector, points mat.Matrix) Data {
+	data, err := later(func() (Data, error) {
+		if values == nil || points == nil {
+			return Data{}, errors.New("the data's values or points are nil")
+		}
+		_, dim := points.Dims()
+		x := make([][]float64, dim)
+		for axis := range x {
+			x[axis] = mat.Col(nil, axis, points)
+		}
+		return NewData(mat.Col(nil, 0, values), x...), nil
+	})()
+	if err != nil {
+		data.groups = func() ([]group, error) { return nil, err }
+	}
+	return data
+}
+
+func (d Data) get() ([]group, error) { return d.groups.get("data") }
+
+// edit returns the data after a change to a copy of their groups. The words identify the change.
+func (d Data) edit(change func([]group) error, words ...any) Data {
+	edited := Data{groups: then(d.get, func(groups []group) ([]group, error) {
+		groups = slices.Clone(groups)
+		return groups, change(groups)
+	})}
+	if d.recipe != nil && words != nil {
+		edited.recipe = then(d.recipe, func(k key) (key, error) { return k.text(words...), nil })
+	}
+	return edited
+}
+
+// WithSigma returns the data with the noise level σ in every row.
+func (d Data) WithSigma(sigma float64) Data {
+	return d.edit(func(groups []group) error {
+		for i := range groups {
+			groups[i].Sigma, groups[i].Weight = sigma, nil
+		}
+		return checkSigma(sigma)
+	}, "sigma", sigma)
+}
+
+// WithSigmas returns the data with a noise level for each row.
+func (d Data) WithSigmas(sigmas []float64) Data {
+	sigmas = slices.Clone(sigmas)
+	return d.edit(func(groups []group) error {
+		if n := countRows(groups); n != len(sigmas) {
+			return fmt.Errorf("the data have %d rows, but %d sigmas were given", n, len(sigmas))
+		}
+		for i, g := range groups {
+			if err := groups[i].setSigmas(sigmas[countRows(groups[:i]):][:len(g.Y)]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// WithoutSigma returns the data with their noise level left for the fit to
+// estimate. Rows that had noise levels of their own keep their ratios.
+func (d Data) WithoutSigma() Data {
+	return d.edit(func(groups []group) error {
+		for i := range groups {
+			groups[i].Sigma = 0
+		}
+		return nil
+	}, "no sigma")
+}
+
+// Of returns the data as values of an expression, such as "u" or "u_x", in place of L[u].
+func (d Data) Of(expression string) Data {
+	return d.edit(func(groups []group) error {
+		for i := range groups {
+			groups[i].of = expression
+		}
+		return nil
+	})
+}
+
+// Join returns the data together with others. Each part keeps its expression and its own noise level, known or not.
+func (d Data) Join(others ...Data) Data {
+	parts := append([]Data{d}, others...)
+	return Data{groups: later(func() (all []group, err error) {
+		for _, part := range parts {
+			groups, err := part.get()
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, groups...)
+		}
+		return all, nil
+	})}
+}
+
+func countRows(groups []group) (n int) {
+	for _, g := range groups {
+		n += len(g.Y)
+	}
+	return n
+}
+
+// Len returns the number of rows N.
+func (d Data) Len() (int, error) {
+	groups, err := d.get()
+	return countRows(groups), err
+}
+
+// Values returns a copy of the observed values.
+func (d Data) Values() (values []float64, err error) {
+	groups, err := d.get()
+	for _, g := range groups {
+		values = append(values, g.Y...)
+	}
+	return values, err
+}
+
+// Points returns a copy of the points, by axis.
+func (d Data) Points() (x [][]float64, err error) {
+	groups, err := d.get()
+	for _, g := range groups {
+		for axis, column := range g.X {
+			if axis == len(x) {
+				x = append(x, nil)
+			}
+			x[axis] = append(x[axis], column...)
+		}
+	}
+	return x, err
+}
+
+// bind reads the data as observations in a setting.
+func (d Data) bind(s *setting) (model.Data, error) {
+	groups, err := d.get()
+	if err != nil {
+		return nil, err
+	}
+	bound := make(model.Data, len(groups))
+	for i, g := range groups {
+		if g.Of, err = s.parse(g.of); err != nil {
+			return nil, fmt.Errorf("the observed expression: %w", err)
+		}
+		err := s.checkPoints(g.X)
+		if outside := (*OutsideError)(nil); errors.As(err, &outside) {
+			return nil, g.fault(outside.Index, err)
+		} else if err != nil {
+			return nil, fmt.Errorf("the data: %w", err)
+		}
+		bound[i] = g.Group
+	}
+	return bound, nil
+}
+
+// key appends the data's recipe or else their content, as the setting reads them.
+func (d Data) key(k key, s *setting) (key, error) {
+	if k.lost {
+		return k, nil
+	}
+	if d.recipe != nil {
+		if recipe, err := d.recipe(); err != nil || !recipe.lost {
+			return k.join(recipe), err
+		}
+	}
+	bound, err := d.bind(s)
+	for _, g := range bound {
+		k = k.exprs(g.Of).text(g.Sigma)
+		for _, column := range append([][]float64{g.Y, g.Weight}, g.X...) {
+			k.Key = k.Floats(column)
+		}
+	}
+	return k, err
+}
+
+// String describes the data.
+func (d Data) String() string { return plain(d) }
+
+func (d Data) views() ([]any, error) {
+	groups, err := d.get()
+	if err != nil {
+		return nil, err
+	}
+	t := Table{Title: "Data", Columns: []string{"values of", "N", "σ", "least", "greatest"}}
+	for _, g := range groups {
+		var sigma any = g.Sigma
+		if g.Sigma == 0 {
+			sigma = "unknown"
+		} else if g.Weight != nil {
+			sigma = "one for each row"
+		}
+		t.Rows = append(t.Rows, []any{g.of, len(g.Y), sigma, slices.Min(g.Y), slices.Max(g.Y)})
+	}
+	return []any{t}, nil
+}

@@ -1,0 +1,213 @@
+package pnlib
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/pnlab/pnlab/pnlib/internal/domain"
+	"github.com/pnlab/pnlab/pnlib/internal/expr"
+)
+
+// Domain is a box in one to three dimensions, or a smooth region in two or
+// three. Its axes are x, y and z, and t if it has a time axis.
+type Domain struct {
+	shape shape
+	built lazy[*domain.Domain]
+}
+
+// shape describes a domain, in the form that saved results hold.
+type shape struct {
+	Box    [][2]float64 `json:"box"`
+	Inside string       `json:"inside,omitempty"`
+	Time   bool         `json:"time,omitempty"`
+	Disc   bool         `json:"disc,omitempty"`
+}
+
+// The unit domains. The disc and the ball are centred on the origin.
+var (
+	UnitInterval = Interval(0, 1)
+	UnitSquare   = Box(0, 1, 0, 1)
+	UnitCube     = Box(0, 1, 0, 1, 0, 1)
+	UnitDisc     = Disc(0, 0, 1)
+	UnitBall     = Ball(0, 0, 0, 1)
+)
+
+// Interval returns [lo, hi].
+func Interval(lo, hi float64) Domain { return Box(lo, hi) }
+
+// Box returns the box with the bounds xmin, xmax, ymin, ymax and so on.
+func Box(bounds ...float64) Domain { return Region("", bounds...) }
+
+// Region returns the set {ω > 0} inside a box. The text ω must have a nonzero
+// gradient on the boundary. The prior is put on v in u = g + ω^r·v, where r is
+// 1 for a Dirichlet boundary and 2 for a clamped one.
+func Region(omega string, bounds ...float64) Domain {
+	if len(bounds)%2 != 0 {
+		return badDomain("a box needs a lower and an upper bound for each axis, but has %d bounds", len(bounds))
+	}
+	s := shape{Inside: omega}
+	for pair := range slices.Chunk(bounds, 2) {
+		s.Box = append(s.Box, [2]float64(pair))
+	}
+	return s.domain()
+}
+
+// Disc returns the disc with centre (x, y).
+func Disc(x, y, radius float64) Domain {
+	s := Ellipse(x, y, radius, radius).shape
+	s.Disc = true
+	return s.domain()
+}
+
+// Ellipse returns the ellipse with centre (x, y) and semi-axes a and b.
+func Ellipse(x, y, a, b float64) Domain {
+	return Region("1 - "+squaredRadius(x, a, y, b), x-a, x+a, y-b, y+b)
+}
+
+// Annulus returns the ring between two circles with centre (x, y).
+func Annulus(x, y, inner, outer float64) Domain {
+	if !(0 < inner && inner < outer) {
+		return badDomain("an annulus needs 0 < inner < outer, but has the radii %v and %v", inner, outer)
+	}
+	r2 := squaredRadius(x, outer, y, outer)
+	return Region(fmt.Sprintf("(1 - %s)*(%[1]s - %v)", r2, math.Pow(inner/outer, 2)), x-outer, x+outer, y-outer, y+outer)
+}
+
+// Ball returns the ball with centre (x, y, z).
+func Ball(x, y, z, radius float64) Domain {
+	r := radius
+	return Region("1 - "+squaredRadius(x, r, y, r, z, r), x-r, x+r, y-r, y+r, z-r, z+r)
+}
+
+// squaredRadius writes Σ ((x − centre)/scale)² from pairs of centre and scale. It has no unit, so neither has ω.
+func squaredRadius(pairs ...float64) string {
+	var terms []string
+	for i := range len(pairs) / 2 {
+		term := spaceAxes[i]
+		if centre := pairs[2*i]; centre != 0 {
+			term = fmt.Sprintf("(%s%+g)", term, -centre)
+		}
+		if scale := pairs[2*i+1]; scale != 1 {
+			term = fmt.Sprintf("(%s/%v)", term, scale)
+		}
+		terms = append(terms, term+"^2")
+	}
+	return "(" + strings.Join(terms, " + ") + ")"
+}
+
+// Time returns the space–time box that adds the axis t from start to end.
+// The operators lap, grad and div leave that axis out.
+func (d Domain) Time(start, end float64) Domain {
+	if d.shape.Time || d.shape.Inside != "" || len(d.shape.Box) > 2 {
+		return badDomain("a time axis can be added once, to an interval or a rectangle")
+	}
+	return shape{Box: append(slices.Clone(d.shape.Box), [2]float64{start, end}), Time: true}.domain()
+}
+
+func badDomain(format string, a ...any) Domain {
+	return Domain{built: func() (*domain.Domain, error) { return nil, fmt.Errorf(format, a...) }}
+}
+
+var spaceAxes = []string{"x", "y", "z"}
+
+func (s shape) axes() []string {
+	axes := slices.Clone(spaceAxes[:min(len(s.Box), len(spaceAxes))])
+	if s.Time && len(axes) > 0 {
+		axes[len(axes)-1] = "t"
+	}
+	return axes
+}
+
+func (s shape) domain() Domain {
+	return Domain{s, later(func() (*domain.Domain, error) {
+		var lo, hi []float64
+		for _, side := range s.Box {
+			lo, hi = append(lo, side[0]), append(hi, side[1])
+		}
+		box, err := domain.New(lo, hi, nil)
+		if err != nil || s.Inside == "" {
+			return box, err
+		}
+		omega, err := parseFunction(s.Inside, expr.Scope{Axes: s.axes()})
+		if err != nil {
+			return nil, fmt.Errorf("the domain: %w", err)
+		}
+		return domain.New(lo, hi, omega)
+	})}
+}
+
+// Axes returns the names of the coordinates.
+func (d Domain) Axes() []string { return d.shape.axes() }
+
+// String describes the domain.
+func (d Domain) String() string {
+	var sides []string
+	for _, side := range d.shape.Box {
+		sides = append(sides, fmt.Sprintf("[%g, %g]", side[0], side[1]))
+	}
+	box := strings.Join(sides, " × ")
+	if d.shape.Inside != "" {
+		return fmt.Sprintf("{%s > 0} in %s", d.shape.Inside, box)
+	}
+	return box
+}
+
+// Grid returns, by axis, those points of the domain that lie on the interior
+// grid with n points an axis: on [0, 1] they are k/(n+1) for k from 1 to n.
+func (d Domain) Grid(n int) ([][]float64, error) {
+	built, err := d.built.get("domain")
+	if err != nil {
+		return nil, err
+	}
+	if n < 1 || math.Pow(float64(n), float64(built.Dim())) > 1e7 {
+		return nil, errors.New("a grid must have from 1 to 10,000,000 points")
+	}
+	var ticks [][]float64
+	for _, side := range d.shape.Box {
+		ticks = append(ticks, linspace(side[0], side[1], n+2)[1:n+1])
+	}
+	x := product(ticks)
+	return keep(x, built.Mask(x)), nil
+}
+
+func linspace(lo, hi float64, n int) []float64 {
+	x := make([]float64, n)
+	for i := range x {
+		t := float64(i) / float64(n-1)
+		x[i] = lo*(1-t) + hi*t
+	}
+	return x
+}
+
+// product returns every combination of the axes' ticks, with the first axis running fastest.
+func product(ticks [][]float64) [][]float64 {
+	total, run := 1, 1
+	for _, t := range ticks {
+		total *= len(t)
+	}
+	x := make([][]float64, len(ticks))
+	for axis, t := range ticks {
+		x[axis] = make([]float64, total)
+		for i := range total {
+			x[axis][i] = t[i/run%len(t)]
+		}
+		run *= len(t)
+	}
+	return x
+}
+
+// keep returns the points that a mask selects.
+func keep(x [][]float64, mask []bool) [][]float64 {
+	kept := make([][]float64, len(x))
+	for axis := range x {
+		for i, in := range mask {
+			if in {
+				kept[axis] = append(kept[axis], x[axis][i])
+			}
+		}
+	}
+	return kept
+}

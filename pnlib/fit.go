@@ -1,0 +1,189 @@
+package pnlib
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/pnlab/pnlab/pnlib/internal/cache"
+	"github.com/pnlab/pnlab/pnlib/internal/evidence"
+	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	"github.com/pnlab/pnlab/pnlib/internal/laplace"
+	"github.com/pnlab/pnlab/pnlib/internal/model"
+	"github.com/pnlab/pnlab/pnlib/internal/vec"
+)
+
+// Solver steers the search for the MAP. The zero value suits nearly every problem.
+type Solver struct {
+	// Start is a first guess at u. Left out, it is the prior mean.
+	Start Function
+	// MaxIterations bounds the Newton steps on the whole data. Left out, it is 500.
+	MaxIterations int
+	// Context, if given, can cancel the work.
+	Context context.Context
+}
+
+func (o Solver) context() context.Context { return cmp.Or(o.Context, context.Background()) }
+
+// Iteration records one step of the search for the MAP.
+type Iteration = laplace.Iteration
+
+// ConvergenceError reports a search that ended away from a mode. Its message suggests a remedy.
+type ConvergenceError struct {
+	// Last is the last iterate, from which a Solver may start again.
+	Last    Function
+	History []Iteration
+	cause   error
+}
+
+func (e *ConvergenceError) Error() string { return e.cause.Error() }
+func (e *ConvergenceError) Unwrap() error { return e.cause }
+
+// fitted is a computed posterior.
+type fitted struct {
+	*model.Posterior
+	setting *setting
+	space   Space
+	record  fitRecord
+	// data have every Sigma filled in. After a cache hit they are made only if they are needed.
+	data Data
+	// key identifies the posterior, for results that derive from it.
+	key key
+}
+
+// bound returns the data in the form that the numerics take.
+func (f *fitted) bound() (model.Data, error) { return f.data.bind(f.setting) }
+
+// problem returns the posterior's exact density, in the coordinates ξ of Mode and Hessian.
+func (f *fitted) problem() (laplace.Problem, error) {
+	data, err := f.bound()
+	if err != nil {
+		return laplace.Problem{}, err
+	}
+	return f.Problem(data, f.Prior), nil
+}
+
+// worthKeeping is the time past which a result costs more to compute than to read.
+const worthKeeping = 20 * time.Millisecond
+
+// Posterior returns the posterior of u given the data. Whatever the prior and
+// the data leave out (σ, amplitude, smoothness, level) is chosen by the evidence.
+func (eq Equation) Posterior(data Data, prior Prior) Posterior {
+	return newPosterior(eq.setting(), func(s *setting, o Solver) (*fitted, error) { return s.fit(data, prior, o) })
+}
+
+func (s *setting) fit(data Data, prior Prior, o Solver) (*fitted, error) {
+	r, err := s.request(prior, o)
+	if err != nil {
+		return nil, err
+	}
+	f := &fitted{setting: s, space: prior.Space}
+	f.key = s.key(newKey("posterior")).text(prior.Space.choice, r.Prior, o.MaxIterations).exprs(r.Start)
+	if prior.Space.own != nil {
+		f.key.lost = f.key.lost || r.Model == nil || r.Model.Space.Key() == ""
+		if !f.key.lost {
+			f.key = f.key.text(r.Model.Space.Key())
+		}
+	}
+	if f.key, err = data.key(f.key, s); err != nil {
+		return nil, err
+	}
+	if f.recall(o.context()) {
+		f.data = data.withFitted(f.record.Sigma)
+		return f, nil
+	}
+	if r.Data, err = data.bind(s); err != nil {
+		return nil, err
+	}
+	order := s.Order()
+	for _, g := range r.Data {
+		order = max(order, g.Of.Order())
+	}
+	if order > s.Order() {
+		if r.Family, err = prior.Space.family(s, order); err != nil {
+			return nil, err
+		}
+		r.Model = nil
+	}
+	start := time.Now()
+	post, filled, err := evidence.Fit(o.context(), r)
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	for name, open := range map[string]bool{"sigma": slices.ContainsFunc(r.Data, func(g model.Group) bool { return g.Sigma == 0 }),
+		"amplitude": math.IsNaN(r.Prior.Amplitude), "smoothness": math.IsNaN(r.Prior.Smoothness), "level": r.Levels == nil} {
+		if open {
+			f.record.Chosen = append(f.record.Chosen, name)
+		}
+	}
+	slices.Sort(f.record.Chosen)
+	f.settle(post, filled, time.Since(start))
+	f.data = data.withFitted(f.record.Sigma)
+	return f, nil
+}
+
+// request checks all that needs no data, so that a space past the limits is refused before any are read.
+func (s *setting) request(prior Prior, o Solver) (r evidence.Request, err error) {
+	r = evidence.Request{Equation: s.Equation, Levels: prior.Space.choice.Level, MaxIterations: o.MaxIterations}
+	if r.Prior, err = prior.parameters(); err != nil {
+		return r, err
+	}
+	if r.Start, err = o.Start.or(s, nil); err != nil {
+		return r, fmt.Errorf("the start: %w", err)
+	}
+	if r.Family, err = prior.Space.family(s, s.Order()); err == nil && r.Levels != nil {
+		r.Model, err = model.New(s.Equation, r.Family, r.Levels...)
+	}
+	return r, err
+}
+
+// settle records a new posterior, and keeps it in the cache if that pays.
+func (f *fitted) settle(post *model.Posterior, data model.Data, took time.Duration) {
+	r := &f.record
+	f.Posterior, r.Space = post, spaceChoice{Kind: cmp.Or(f.space.choice.Kind, splineKind), Level: post.Levels}
+	if splines, ok := post.Family.(model.Splines); ok {
+		r.Space.Degree = splines.Degree
+	}
+	for _, g := range data {
+		r.Sigma = append(r.Sigma, g.Sigma)
+	}
+	r.N, r.Seconds, r.Kernels, f.space.choice = data.Len(), took.Seconds(), vec.Kernels(), r.Space
+	if !f.key.lost && took > worthKeeping {
+		if file, err := f.encode(f.record); err == nil {
+			cache.Put(f.key.Key, file)
+		}
+	}
+}
+
+// recall fills in the posterior from the cache, if it is there.
+func (f *fitted) recall(ctx context.Context) bool {
+	if f.key.lost {
+		return false
+	}
+	file, ok := cache.Get(f.key.Key)
+	return ok && f.decode(ctx, file) == nil
+}
+
+// withFitted returns the data with the σ that a fit found for each group.
+func (d Data) withFitted(sigmas []float64) Data {
+	return d.edit(func(groups []group) error {
+		for i := range groups {
+			groups[i].Sigma = sigmas[i]
+		}
+		return nil
+	})
+}
+
+// explain makes a failed search's last iterate available.
+func (s *setting) explain(err error) error {
+	stuck := (*evidence.Stuck)(nil)
+	if !errors.As(err, &stuck) {
+		return err
+	}
+	last := result("last iterate", func() (*setting, error) { return s, nil }, func() (*expr.Expr, error) { return stuck.U, nil })
+	return &ConvergenceError{last, stuck.History, err}
+}
