@@ -59,7 +59,7 @@ func New(lo, hi []float64, inside *expr.Expr) (*Domain, error) {
 		return nil, err
 	}
 	d.volume = sync.OnceValue(func() float64 {
-		const points = 6
+		points := [...]int{2: 12, 3: 8}[d.Dim()] // in 3D more would take seconds
 		return vec.Sum(d.Quadrature(slices.Repeat([]int{1}, d.Dim()), points).W)
 	})
 	return d, nil
