@@ -23,6 +23,8 @@ type Data struct {
 type group struct {
 	model.Group
 	of string
+	// axes names the coordinates, where the rows came with an equation.
+	axes []string
 	// origin names a row for messages. Nil numbers the rows from 1.
 	origin func(row int) string
 }

@@ -48,7 +48,7 @@ func (eq Equation) Simulate(truth Function, design Design) Data {
 	return Data{
 		groups: then(plan, func(e experiment) ([]group, error) {
 			g, err := e.Simulate(e.of, e.truth, e.density, design.N, design.Sigma, design.Seed)
-			return []group{{Group: g, of: cmp.Or(design.Of, operatorName)}}, err
+			return []group{{Group: g, of: cmp.Or(design.Of, operatorName), axes: e.scope.Axes}}, err
 		}),
 		recipe: then(plan, func(e experiment) (key, error) {
 			k := e.key(newKey("simulation")).exprs(e.of, e.truth, e.density).text(design.N, design.Sigma, design.Seed)
@@ -65,7 +65,7 @@ func (eq Equation) Observe(f Function, coordinates ...[]float64) Data {
 	f, x := f.On(eq), cloneColumns(coordinates)
 	return Data{groups: later(func() ([]group, error) {
 		values, err := f.Values(x...)
-		g := group{Group: model.Group{X: x, Y: values}, of: operatorName}
+		g := group{Group: model.Group{X: x, Y: values}, of: operatorName, axes: eq.Domain.Axes()}
 		return []group{g}, cmp.Or(err, g.check())
 	})}
 }

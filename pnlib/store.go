@@ -196,7 +196,7 @@ func fittedFrom(file archive.File) (_ *fitted, err error) {
 	groups := make([]group, len(r.Observed))
 	for i, of := range r.Observed {
 		array := func(name string) []float64 { return file.Arrays[fmt.Sprint(name, "_", i)].Data }
-		g := group{Group: model.Group{Y: array("value"), Sigma: r.Sigma[i], Weight: array("weight")}, of: of}
+		g := group{Group: model.Group{Y: array("value"), Sigma: r.Sigma[i], Weight: array("weight")}, of: of, axes: f.setting.scope.Axes}
 		for _, name := range f.setting.scope.Axes {
 			g.X = append(g.X, array(name))
 		}

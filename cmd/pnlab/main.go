@@ -18,6 +18,7 @@ type cli struct {
 	Uninstall uninstallCmd `cmd:"" help:"Remove the kernel, its tools and this program. Notebooks stay."`
 	Execute   runCmd       `cmd:"" name:"run" help:"Execute notebooks and save their outputs in place."`
 	Export    exportCmd    `cmd:"" help:"Execute the course and write it as static HTML."`
+	Fit       fitCmd       `cmd:"" help:"Compute the posterior for a problem file and a data file."`
 }
 
 func main() {

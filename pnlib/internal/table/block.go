@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"errors"
 	"io"
+	"math"
 	"slices"
 	"strings"
 )
@@ -61,7 +62,9 @@ func (b *block) parseRecords(l *layout) error {
 				continue
 			}
 			v, ok := b.marks.number(cells[at], line)
-			if !ok {
+			if !ok && k >= l.required && trim(cells[at]) == "" {
+				v = math.NaN()
+			} else if !ok {
 				return notNumber(l.names[k], cells[at], line)
 			}
 			b.rows.Columns[k] = append(b.rows.Columns[k], v)

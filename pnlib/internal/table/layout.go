@@ -21,6 +21,7 @@ type layout struct {
 	separator    byte
 	line         int      // of the header, or 0
 	names        []string // of Table.Columns
+	required     int      // how many of those must be filled
 	position     []int    // of each of those in a row, or −1
 	label        int      // position of the column of text, or −1
 	fewest, most int      // cells in a row; only empty cells may follow the most
@@ -177,7 +178,7 @@ func (s Schema) headerless(first line, separator byte, n int) (*layout, error) {
 	if n == 1 && bytes.ContainsRune(first.text, ',') && separator != ',' {
 		return nil, faultAt(first.number, "%s may be one number or two; add a header that names the columns", quote(string(first.text)))
 	}
-	l := &layout{separator: separator, names: s.numeric(), label: -1, fewest: n, most: n}
+	l := &layout{separator: separator, names: s.numeric(), required: n, label: -1, fewest: n, most: n}
 	for k := range l.names {
 		if k >= n {
 			k = -1
@@ -205,7 +206,7 @@ func (s Schema) layout(header line, rows []line, separator byte) (*layout, error
 			return nil, faultAt(header.number, "there is a column %s, but %s", quote(cell), reason)
 		}
 	}
-	l := &layout{separator: separator, line: header.number, names: s.numeric(), fewest: len(filled(cells)), most: len(cells)}
+	l := &layout{separator: separator, line: header.number, names: s.numeric(), required: len(s.Required), fewest: len(filled(cells)), most: len(cells)}
 	if separator == ' ' {
 		l.most = l.fewest
 	}

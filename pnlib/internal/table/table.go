@@ -17,9 +17,9 @@ import (
 
 // Schema says which columns to read. Names are in lower case; other columns are ignored.
 type Schema struct {
-	// Required columns hold numbers. A file without a header has just these, in this order.
+	// Required columns hold finite numbers. A file without a header has just these, in this order.
 	Required []string
-	// Optional columns hold numbers.
+	// Optional columns hold numbers or empty cells, which are read as NaN.
 	Optional []string
 	// Label, unless empty, names an optional column of text.
 	Label string
@@ -29,7 +29,7 @@ type Schema struct {
 	MaxRows int
 }
 
-// Table holds one or more rows of finite numbers.
+// Table holds one or more rows.
 type Table struct {
 	// Columns holds the required columns, then the optional ones, nil where absent.
 	Columns [][]float64
@@ -56,7 +56,7 @@ func (e *Error) Error() string {
 	if e.Row == 0 {
 		return fmt.Sprintf("%s: %v", e.Path, e.Err)
 	}
-	return fmt.Sprintf("%s, row %d: %v", e.Path, e.Row, e.Err)
+	return fmt.Sprintf("%s: %v", place(e.Path, e.Row), e.Err)
 }
 
 // Unwrap returns the cause.
@@ -77,6 +77,14 @@ func (t *Table) Line(i int) int {
 
 // Fault places a cause at row i of the table.
 func (t *Table) Fault(i int, cause error) error { return &Error{t.path, t.Line(i), cause} }
+
+// Places returns a function that names the file and line of row i, and keeps no column in memory.
+func (t *Table) Places() func(i int) string {
+	bare := &Table{path: t.path, lines: t.lines}
+	return func(i int) string { return place(bare.path, bare.Line(i)) }
+}
+
+func place(path string, line int) string { return fmt.Sprintf("%s, row %d", path, line) }
 
 // Read reads a file or a pipe. Its errors are of type *Error.
 func Read(path string, schema Schema) (*Table, error) {

@@ -231,7 +231,7 @@ func FuzzRead(f *testing.F) {
 			if err != nil {
 				continue
 			}
-			for _, column := range got.Columns {
+			for _, column := range got.Columns[:len(schema.Required)] {
 				for i, v := range column {
 					if len(column) != got.Len() || math.IsNaN(v-v) || got.Line(i) < 1 || i > 0 && got.Line(i) <= got.Line(i-1) {
 						t.Fatalf("row %d of %+v", i, got)

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/pnlab/pnlab/pnlib"
+	"github.com/pnlab/pnlab/pnlib/problem"
+)
+
+type fitCmd struct {
+	Problem string `arg:"" help:"The problem, a TOML file."`
+	Data    string `arg:"" help:"The data, a CSV file with the columns x[,y[,z]],value."`
+	At      string `placeholder:"POINTS.csv" help:"Report u at these points."`
+	JSON    bool   `name:"json" help:"Print one JSON object in place of the tables."`
+	NoCache bool   `help:"Neither read nor write the cache of results."`
+	Plot    string `placeholder:"FILE" help:"Draw the posterior in this .svg, .png or .pdf file."`
+	Save    string `placeholder:"FILE" help:"Save the result in this file, for pnlib or numpy.load."`
+}
+
+// fitRun is a finished fit.
+type fitRun struct {
+	axes   []string
+	at     [][]float64
+	post   pnlib.Posterior
+	report fitReport
+}
+
+// Validate is called by the parser of the command line.
+func (c *fitCmd) Validate() error {
+	if c.Plot != "" && !slices.Contains([]string{".svg", ".png", ".pdf"}, strings.ToLower(filepath.Ext(c.Plot))) {
+		return errors.New("the name after --plot must end in .svg, .png or .pdf")
+	}
+	return nil
+}
+
+func (c *fitCmd) Run(ctx context.Context, command *kong.Context) error {
+	if err := checkOutputs([]string{c.Problem, c.Data, c.At}, []string{c.Plot, c.Save}); err != nil {
+		return err
+	}
+	if c.NoCache {
+		if err := os.Setenv("PNLAB_CACHE", "off"); err != nil {
+			return err
+		}
+	}
+	// Reading and factoring do not watch the context, and leave nothing to tidy up.
+	var run fitRun
+	done := make(chan error, 1)
+	go func() { done <- c.compute(ctx, &run) }()
+	var err error
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+	}
+	if ctx.Err() != nil {
+		return errors.New("interrupted; no file was written")
+	}
+	if err != nil {
+		return err
+	}
+	if err := c.write(&run); err != nil {
+		return err
+	}
+	if c.JSON {
+		return run.printJSON(command.Stdout, command.Stderr)
+	}
+	return run.printTables(command.Stdout)
+}
+
+func (c *fitCmd) compute(ctx context.Context, run *fitRun) error {
+	p, err := problem.Read(c.Problem)
+	if err != nil {
+		return err
+	}
+	p.Solver.Context, run.axes = ctx, p.Equation.Domain.Axes()
+	if c.At != "" {
+		if run.at, err = p.Equation.ReadPoints(c.At); err != nil {
+			return err
+		}
+	}
+	data, start := p.ReadData(c.Data), time.Now()
+	if _, err := data.Len(); err != nil {
+		return err
+	}
+	run.report.ReadSeconds = time.Since(start).Seconds()
+	run.post = p.Posterior(data)
+	return run.fit()
+}
+
+func (run *fitRun) fit() error {
+	start := time.Now()
+	summary, err := run.post.Summary()
+	if err != nil {
+		return err
+	}
+	r := &run.report
+	r.describe(summary)
+	// The summary's time leaves out setting up the basis, but after a cache hit it is an earlier run's.
+	r.FitSeconds = min(summary.Seconds, time.Since(start).Seconds())
+	if run.at != nil {
+		start = time.Now()
+		if r.MAP, err = run.post.MAP().Values(run.at...); err != nil {
+			return err
+		}
+		if r.LaplaceSD, err = run.post.SD().Values(run.at...); err != nil {
+			return err
+		}
+		r.FitSeconds += time.Since(start).Seconds()
+	}
+	return nil
+}
+
+func (c *fitCmd) write(run *fitRun) error {
+	if c.Save != "" {
+		if err := run.post.Save(c.Save); err != nil {
+			return err
+		}
+	}
+	if c.Plot != "" {
+		if err := run.post.Plot().Save(c.Plot); err != nil {
+			return fmt.Errorf("--plot: %w", err)
+		}
+	}
+	return nil
+}
