@@ -48,7 +48,16 @@ func Decode(path string, keys any) error {
 func faultAt(path string, text []byte, at *toml.DecodeError, cause string) error {
 	row, _ := at.Position()
 	lines := strings.Split(string(text), "\n")
-	return fmt.Errorf("%s, line %d: %s, in %#.80q", path, row, cause, strings.TrimSpace(lines[min(max(row, 1), len(lines))-1]))
+	line, hint := strings.Trim(lines[min(max(row, 1), len(lines))-1], " \t\r"), ""
+	switch {
+	case strings.ContainsAny(line, "\u00a0\u202f“”‘’"):
+		hint = "; the line has a no-break space or a curly quote, which TOML does not take for the plain one"
+	case strings.Contains(line, "\r"):
+		hint = "; save the file with LF or CRLF line ends"
+	case strings.Contains(line, `\`) && strings.Contains(line, `"`):
+		hint = "; put a text with backslashes in single quotes"
+	}
+	return fmt.Errorf("%s, line %d: %s, in %#.80q%s", path, row, cause, line, hint)
 }
 
 var mismatch = regexp.MustCompile(`^cannot decode TOML (.+?) into (?:struct field \S+ of type )?(\S+)$`)

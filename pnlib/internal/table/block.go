@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"encoding/csv"
 	"errors"
 	"io"
@@ -47,7 +48,10 @@ func (b *block) parseRecords(l *layout) error {
 		line, _ := r.FieldPos(0)
 		line += b.line - 1
 		n := len(filled(cells))
-		if n == 0 {
+		// In a file of one column, "" is how pandas tells a missing value from a blank row.
+		if n == 0 && l.most == 1 && bytes.HasSuffix(b.text[:r.InputOffset()], []byte("\"\"\n")) {
+			return notNumber(l.names[0], "", line)
+		} else if n == 0 {
 			continue
 		}
 		if l.separator == ' ' {

@@ -119,6 +119,7 @@ func TestFaults(t *testing.T) {
 		{data, "1,2,3\n", 1, "without a header"},
 		{data, "1\n2\n", 1, "without a header"},
 		{data, "x,value\n" + strings.Repeat("1", 2*blockSize), 2, "longer than"},
+		{points, "x\n1\n\"\"\n2\n", 3, "x is empty"},
 		{points, "1,5\n", 1, "one number or two"},
 		{points, "x\n1\n2\n3\n4\n", 0, "more than 3 rows"},
 	} {
