@@ -8,6 +8,7 @@ import (
 
 	"github.com/pnlab/pnlab/pnlib/internal/domain"
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	"github.com/pnlab/pnlab/pnlib/internal/likelihood"
 )
 
 // Condition is a homogeneous boundary condition.
@@ -45,7 +46,9 @@ type Equation struct {
 	// Disc is set if the domain is known to be the disc that fills its box.
 	Disc bool
 
-	compiled sync.Map // operatorKey → *likelihood.Operator
+	// Not a sync.Map, whose generic code would be compiled again in every notebook cell.
+	mu       sync.Mutex
+	compiled map[operatorKey]*likelihood.Operator
 }
 
 // Order returns the operator's order m.

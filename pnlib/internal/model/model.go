@@ -83,11 +83,16 @@ type operatorKey struct {
 
 func (m *Model) compile(f *expr.Expr) *likelihood.Operator {
 	_, plain := m.Weight.Constant()
-	op, ok := m.compiled.Load(operatorKey{f, !plain})
-	if !ok {
-		op, _ = m.compiled.LoadOrStore(operatorKey{f, !plain}, likelihood.NewOperator(m.OnSpace(f)))
+	key := operatorKey{f, !plain}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.compiled == nil {
+		m.compiled = map[operatorKey]*likelihood.Operator{}
 	}
-	return op.(*likelihood.Operator)
+	if m.compiled[key] == nil {
+		m.compiled[key] = likelihood.NewOperator(m.OnSpace(f))
+	}
+	return m.compiled[key]
 }
 
 // Quadrature returns a rule that integrates the product of two of the space's functions.
