@@ -42,7 +42,7 @@ func (l *Lab) Trust(ctx context.Context, notebooks []string) error {
 		return err
 	}
 	return l.step("Signing the course's saved outputs", func() error {
-		return run(j.command(ctx, append([]string{"trust"}, notebooks...)...))
+		return j.trust(ctx, notebooks...)
 	})
 }
 

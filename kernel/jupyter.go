@@ -81,6 +81,10 @@ func (j jupyter) command(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
+func (j jupyter) trust(ctx context.Context, notebooks ...string) error {
+	return run(j.command(ctx, append([]string{"trust", "--"}, notebooks...)...))
+}
+
 // dataDir returns the directory in which Jupyter looks for the user's kernelspecs.
 func (j jupyter) dataDir(ctx context.Context) (string, error) {
 	dir, err := output(j.command(ctx, "--data-dir"))

@@ -68,6 +68,9 @@ func (r *Runner) Execute(ctx context.Context, path string) (*Notebook, error) {
 	return parseNotebook([]byte(text))
 }
 
+// Trust signs a notebook whose outputs the Runner made, so that JupyterLab shows its figures and sliders.
+func (r *Runner) Trust(ctx context.Context, path string) error { return r.jupyter.trust(ctx, path) }
+
 // ExecuteCells runs the given code cells as a notebook in an empty directory.
 func (r *Runner) ExecuteCells(ctx context.Context, cells ...string) (*Notebook, error) {
 	dir, err := os.MkdirTemp(r.data, "")

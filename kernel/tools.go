@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 )
 
-// goFlags apply to every cell. Dropping symbols and debug data makes the link, and so the cell, quicker.
-const goFlags = "-buildvcs=false '-ldflags=-s -w'"
+// goFlags apply to every cell. Without C code, symbols and debug data the link, and so the cell, is quicker.
+const goFlags = "-buildvcs=false -tags=netgo,osusergo '-ldflags=-s -w'"
 
 // tools says where a kernel finds each of its parts.
 type tools struct {
@@ -70,7 +70,7 @@ func (l *Lab) provideTools(ctx context.Context, completion bool) (tools, error) 
 		if err := t.build(ctx, filepath.Join(t.shim, "go"), "./kernel/internal/shim"); err != nil {
 			return err
 		}
-		return os.Symlink("go", filepath.Join(t.shim, "goimports"))
+		return errors.Join(os.Symlink("go", filepath.Join(t.shim, "goimports")), os.Symlink("go", filepath.Join(t.shim, "pnlab-record")))
 	})
 	if err != nil {
 		return t, err
@@ -92,7 +92,7 @@ func (t tools) build(ctx context.Context, out string, args ...string) error {
 	cmd.Dir = t.source
 	cmd.Env = append(cmd.Environ(), "GOFLAGS="+goFlags, "GOWORK=off")
 	if err := run(cmd); err != nil {
-		return fmt.Errorf("%w\nThe first build downloads Go modules, so it needs a network", err)
+		return fmt.Errorf("%w\n(If a download failed: only the first build needs a network.)", err)
 	}
 	return nil
 }

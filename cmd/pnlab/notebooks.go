@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -31,16 +32,26 @@ func (c *runCmd) Run(ctx context.Context, lab *kernel.Lab) error {
 
 func runInPlace(ctx context.Context, runner *kernel.Runner, path string) error {
 	fmt.Fprintln(os.Stderr, "Running", path)
+	before, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
 	n, err := runner.Execute(ctx, path)
 	if err != nil {
 		return err
+	}
+	if after, err := os.ReadFile(path); err != nil || !bytes.Equal(before, after) {
+		return fmt.Errorf("%s changed while it ran, so its outputs were not saved: run it again", path)
 	}
 	var total, slowest time.Duration
 	for _, cell := range n.Cells {
 		total, slowest = total+cell.Elapsed, max(slowest, cell.Elapsed)
 	}
 	fmt.Fprintf(os.Stderr, "  %.1f s in all, %.1f s in the slowest cell\n", total.Seconds(), slowest.Seconds())
-	return n.Write(path)
+	if err := n.Write(path); err != nil {
+		return err
+	}
+	return runner.Trust(ctx, path)
 }
 
 type exportCmd struct {

@@ -39,6 +39,9 @@ func goCommand(args []string) error {
 			return err
 		}
 	}
+	if len(args) == 3 && args[0] == "build" && args[1] == "-o" {
+		return buildCell(args[2])
+	}
 	return become("PNLAB_GO", args)
 }
 

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"golang.org/x/term"
 )
 
 // A bar appears once work has run this long, and is redrawn no more often than this.
@@ -31,10 +29,10 @@ type Progress struct {
 func NewProgress(label string) *Progress {
 	now := time.Now()
 	p := &Progress{label: oneLine(label), start: now, next: now.Add(patience)}
-	switch {
+	switch stderr, err := os.Stderr.Stat(); {
 	case InNotebook():
 		p.draw = notebookBar()
-	case term.IsTerminal(int(os.Stderr.Fd())):
+	case err == nil && stderr.Mode()&os.ModeCharDevice != 0: // x/term would be linked into every cell.
 		p.draw = terminalBar
 	default:
 		p.closed = true
