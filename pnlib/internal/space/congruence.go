@@ -38,13 +38,13 @@ func (f *Form) Lower(out dense.Matrix, level int, finish func(row int)) {
 	}
 	pairs := b.width * b.size()
 	slices := len(f.data) / pairs
-	// Row r holds, for each pair of the earlier axes, row r of its TᵀGT.
+	// Row r holds, for each pair of the earlier axes, column r of its TᵀGT: descend takes a pair's partner as the row.
 	z := dense.New(t.Cols, slices*t.Cols)
 	par.Ranges(slices, 1+1<<21/(t.Rows*t.Cols*t.Cols), func(_, lo, hi int) {
 		half, tile := dense.New(t.Rows, t.Cols), make([]float64, tileRoom)
 		for i := lo; i < hi; i++ {
 			b.times(half, f.data[i*pairs:], t, tile)
-			dense.MulT(z.View(0, i*t.Cols, t.Cols, t.Cols), t, half)
+			dense.MulT(z.View(0, i*t.Cols, t.Cols, t.Cols), half, t)
 		}
 	})
 	rooms := make([][4][]float64, par.Workers())
