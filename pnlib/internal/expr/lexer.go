@@ -30,7 +30,7 @@ type spelling struct{ from, to string }
 var spellings = [...]spelling{
 	{"**", "^"}, {".^", "^"}, {".*", "*"}, {"./", "/"}, {"||", "|"},
 	{"−", "-"}, {"–", "-"}, {"—", "-"}, {"‐", "-"}, {"‑", "-"}, {"×", "*"}, {"∗", "*"}, {"÷", "/"}, {"∕", "/"},
-	{"·", "·"}, {"⋅", "·"}, {"∙", "·"}, {"Δ", "Δ"}, {"∆", "Δ"}, {"∇", "∇"}, {"√", "√"}, {"‖", "|"}, {"∥", "|"},
+	{"·", "·"}, {"⋅", "·"}, {"∙", "·"}, {"Δ", "Δ"}, {"∆", "Δ"}, {"△", "Δ"}, {"∇", "∇"}, {"√", "√"}, {"‖", "|"}, {"∥", "|"},
 	{"′", "'"}, {"’", "'"}, {"″", "''"}, {"‴", "'''"}, {"⁗", "''''"},
 	{`\|`, "|"}, {`\{`, "{"}, {`\}`, "}"}, {`\,`, ""}, {`\;`, ""}, {`\!`, ""}, {`\ `, ""}, {"$", ""},
 }
@@ -38,10 +38,10 @@ var spellings = [...]spelling{
 var commands = [...]spelling{
 	{"Delta", "Δ"}, {"nabla", "∇"}, {"cdot", "·"}, {"times", "*"}, {"frac", "frac"}, {"dfrac", "frac"},
 	{"tfrac", "frac"}, {"sqrt", "√"}, {"lvert", "|"}, {"rvert", "|"}, {"lVert", "|"}, {"rVert", "|"},
-	{"left", ""}, {"right", ""},
+	{"left", ""}, {"right", ""}, {"big", ""}, {"bigl", ""}, {"bigr", ""},
 }
 
-var modules = [...]string{"np.", "numpy.", "jnp.", "math.", "sympy.", "sp.", "torch."}
+var modules = [...]string{"np.", "numpy.", "jnp.", "math.", "sympy.", "sp.", "torch.", "linalg."}
 
 const (
 	digits       = "0123456789"
@@ -96,12 +96,8 @@ func (l *lexer) next() {
 		l.name(rest)
 	case strings.ContainsRune("+-*/^()[]{},|'", r):
 		l.emit(symbolToken, string(r), size)
-	case r == '"':
-		fail(l.at, "unexpected quotation mark; for a second derivative write u'' or u_xx")
-	case r == '=':
-		fail(l.at, `write one side only, without "=": the right-hand side of an equation is the data`)
-	case r == '∂':
-		fail(l.at, "write a partial derivative as u_x, u_xy or dx(…)")
+	case characterHints[r] != "":
+		fail(l.at, "%s", characterHints[r])
 	default:
 		fail(l.at, "unexpected character %q", r)
 	}
@@ -156,8 +152,13 @@ func (l *lexer) command(s string) {
 			return
 		}
 	}
+	if name, _, closed := strings.Cut(s[1+len(word):], "}"); (word == "mathrm" || word == "operatorname") && closed &&
+		len(name) > 1 && name[0] == '{' && wordLength("_"+name[1:], never) == len(name) && span(name[1:], digits+"_") == 0 {
+		l.emit(nameToken, l.scope.resolve(name[1:]), len(word)+len(name)+2)
+		return
+	}
 	if word == "partial" {
-		fail(l.at, "write a partial derivative as u_x, u_xy or dx(…)")
+		fail(l.at, derivativeHint)
 	}
 	if r, _ := utf8.DecodeRuneInString(s[1:]); !unicode.IsLetter(r) {
 		fail(l.at, "unexpected backslash")
@@ -215,5 +216,5 @@ func (l *lexer) name(s string) {
 		}
 		name, n = name+subscript, n+len(inside)+2
 	}
-	l.emit(nameToken, l.scope.resolve(name), n)
+	l.emit(nameToken, l.scope.resolve(l.plainName(name)), n)
 }

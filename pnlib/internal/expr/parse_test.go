@@ -55,7 +55,7 @@ func TestSpellings(t *testing.T) {
 		texts []string
 	}{
 		{line, []string{"-0.25*u_xx + u^3", "−κu″ + u³", "-kappa u'' + u**3", `$-\kappa\,u_{xx} + u^{3}$`, "-κΔu\u00a0+\u200bu·u×u",
-			"-u''(x)/4 + u(x)^3", `-\frac{1}{4}\Delta u + pow(u, 3)`, "-0.25.*dxx(u) + u.^3"}},
+			"-κ uₓₓ + 𝑢³", `-\kappa\operatorname{div}\big(\nabla u\big) + u^3`, "-u''(x)/4 + u(x)^3", `-\frac{1}{4}\Delta u + pow(u, 3)`, "-0.25.*dxx(u) + u.^3"}},
 		{line, []string{"3*u + 0.5*u_x + 2", "lambda*u + Δt u' + k_1", "λu + 5e−1*grad(u) + k_{1}"}},
 		{line, []string{"sin(2*pi*x)*log(u)", "np.sin(2*np.pi*x)*math.log(u)", `\sin\left(2\pi x\right)\ln(u)`, "sin(2πx) ln(u)"}},
 		{plane, []string{"u_xxxx + 2*u_xxyy + u_yyyy", "lap(lap(u))", "Δ²u", "∇⁴u", "ΔΔu", `\Delta^{2} u`, "∇²(∇^2 u)", "u_xxxx+2u_yxyx+dyy(u_yy)"}},
@@ -109,6 +109,13 @@ func TestErrors(t *testing.T) {
 		{line, "u/(1-1)", "/", "division by zero"},
 		{line, "u + log(-1)", "log", "finite"},
 		{line, "u*bad", "bad", "finite"},
+		{plane, "x[1]*u", "[", "called x, y"},
+		{plane, "u*x(2)", "(", "no index"},
+		{line, "u.diff(x, 2)", ".", "u_x"},
+		{line, "diff(u, x)", "diff", "u_x"},
+		{line, "-d2u/dx2", "d2u", "u_x"},
+		{line, "u + square(u)", "square", "its formula"},
+		{line, "(x>0.5)*u", ">", "sign("},
 		{line, "∂u/∂x", "∂", "u_x"},
 		{plane, "grad(u)", "grad", "vector"},
 		{plane, "grad(u) + 1", "+", "vector"},

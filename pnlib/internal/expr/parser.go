@@ -271,7 +271,11 @@ func (p *parser) name(t token) *syntax {
 	}
 	e, known := p.scope.value(t.text, t.start)
 	if !known {
-		fail(t.start, "%s", p.scope.unknown(t.text))
+		fail(t.start, "%s", p.scope.unknown(t.text, p.sees("(") && p.peek().start == t.end))
+	}
+	if next := p.tokens[p.next:]; e.kind == coordinate && p.sees("[", "(") && next[0].end > next[0].start &&
+		next[1].class == numberToken && (next[2].is("]") || next[2].is(")")) {
+		fail(next[0].start, "coordinates take no index: they are called %s", strings.Join(p.scope.Axes, ", "))
 	}
 	// x(1-x) can only be a product, but u(2*x) and a(u) might be meant as calls.
 	if open := p.peek(); open.is("(") && open.start == t.end && open.end > open.start && e.kind != coordinate && t.text != "pi" {

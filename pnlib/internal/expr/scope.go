@@ -111,7 +111,10 @@ func (s Scope) builtIn(name string) (*Expr, bool) {
 }
 
 // unknown says why a name means nothing here.
-func (s Scope) unknown(name string) string {
+func (s Scope) unknown(name string, called bool) string {
+	if foreignDerivative(name) {
+		return `unknown name "` + name + `"; ` + derivativeHint
+	}
 	letters := name[strings.LastIndex(name, "_")+1:]
 	if letters == name {
 		letters = strings.TrimPrefix(name, "d")
@@ -130,6 +133,9 @@ func (s Scope) unknown(name string) string {
 	}
 	if nearest := s.nearest(name); nearest != "" {
 		return message + "; did you mean " + nearest + "?"
+	}
+	if called {
+		return message + "; write out its formula"
 	}
 	return message + "; give it a value as a parameter"
 }
