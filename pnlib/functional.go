@@ -1,0 +1,150 @@
+package pnlib
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	"github.com/pnlab/pnlab/pnlib/internal/functional"
+	"github.com/pnlab/pnlab/pnlib/internal/model"
+)
+
+// Functional is a scalar T(u), linear or not. Sample.Law gives its posterior.
+// For a function-valued one, such as τ(u), use Sample.Of.
+type Functional struct {
+	name string
+	// bind returns its numerics in a setting, fine enough for a model's space or, given nil, for any smooth function.
+	bind func(s *setting, m *model.Model) (functional.Functional, error)
+	// own is set instead if it is Go code.
+	own func(Function) (float64, error)
+}
+
+// ValueAt returns the value at a point of an expression in u, such as "u" or "u_x^2".
+func ValueAt(expression string, point ...float64) Functional {
+	x := slices.Collect(slices.Chunk(slices.Clone(point), 1))
+	return Functional{name: pointName(expression, x, 0), bind: func(s *setting, _ *model.Model) (functional.Functional, error) {
+		of, err := s.parse(expression)
+		if err == nil {
+			err = s.checkPoints(x)
+		}
+		return functional.Functional{Of: of, X: x, W: []float64{1}}, err
+	}}
+}
+
+// Integral returns the integral over the domain of an expression in u, such as the energy "u_x^2/2 + u^4/4".
+func Integral(expression string) Functional {
+	return Functional{name: "∫ " + expression, bind: func(s *setting, m *model.Model) (functional.Functional, error) {
+		of, err := s.parse(expression)
+		if err != nil {
+			return functional.Functional{}, err
+		}
+		cells, points := slices.Repeat([]int{[]int{1024, 64, 16}[s.Dim()-1]}, s.Dim()), 5
+		if m != nil {
+			// A nonlinear expression is not a polynomial of the space's degree, so coarse cells are split.
+			for axis, level := range m.Levels {
+				cells[axis] = max(1<<level, []int{64, 16, 4}[s.Dim()-1])
+			}
+			if points = 8; m.Space.Cells() > 1 {
+				points = int(m.Family.Smoothness())
+			}
+		}
+		rule := s.Domain.Quadrature(cells, points)
+		return functional.Functional{Of: of, X: rule.X, W: rule.W}, nil
+	}}
+}
+
+// Maximum returns the greatest value of an expression in u, on a grid of 2,049, 129² or 33³ points over the domain's box.
+func Maximum(expression string) Functional { return greatestOf("max "+expression, expression, false) }
+
+// Supremum is Maximum for the absolute value: the sup norm of the expression.
+func Supremum(expression string) Functional {
+	return greatestOf("sup |"+expression+"|", expression, true)
+}
+
+func greatestOf(name, expression string, absolute bool) Functional {
+	return Functional{name: name, bind: func(s *setting, _ *model.Model) (functional.Functional, error) {
+		of, err := s.parse(expression)
+		var ticks [][]float64
+		for axis := range s.Dim() {
+			ticks = append(ticks, linspace(s.Domain.Lo[axis], s.Domain.Hi[axis], []int{2049, 129, 33}[s.Dim()-1]))
+		}
+		x := product(ticks)
+		if x = keep(x, s.Domain.Mask(x)); len(x[0]) == 0 {
+			x = s.Domain.Grid(4096)
+		}
+		return functional.Functional{Of: of, X: x, Absolute: absolute}, err
+	}}
+}
+
+// NewFunctional returns the functional that Go code computes. It is called for one draw at a time.
+func NewFunctional(name string, of func(u Function) (float64, error)) Functional {
+	return Functional{name: name, own: of}
+}
+
+// Named returns the functional with a label for figures and messages.
+func (t Functional) Named(name string) Functional {
+	t.name = name
+	return t
+}
+
+// String returns the functional's label.
+func (t Functional) String() string { return t.name }
+
+var errNoFunctional = errors.New("the functional was never given a value")
+
+// Of returns the functional's value at a function that has a domain, as truth.On(eq) has.
+func (t Functional) Of(f Function) (float64, error) {
+	return later(func() (float64, error) {
+		if t.own != nil {
+			return t.own(f)
+		}
+		s, u, err := f.resolve()
+		if err != nil {
+			return 0, err
+		}
+		numerics, err := t.in(s, nil)
+		if err != nil {
+			return 0, err
+		}
+		value := numerics.At(u)
+		if math.IsNaN(value - value) {
+			return 0, fmt.Errorf("%s is %v for %s", t.name, value, f.label())
+		}
+		return value, nil
+	})()
+}
+
+// in returns the numerics of a functional that is not Go code.
+func (t Functional) in(s *setting, m *model.Model) (functional.Functional, error) {
+	if t.bind == nil {
+		return functional.Functional{}, errNoFunctional
+	}
+	return t.bind(s, m)
+}
+
+// over returns the functional at an expression of each draw.
+func (t Functional) over(d *drawn, of *expr.Expr) ([]float64, error) {
+	if t.own == nil {
+		numerics, err := t.in(d.setting, d.Model)
+		if err != nil {
+			return nil, err
+		}
+		numerics.Of = numerics.Of.Substitute(of)
+		if order := numerics.Of.Order(); order > expr.MaxOrder {
+			return nil, fmt.Errorf("%s takes derivatives of order %d of the draws, but %d is the most", t.name, order, expr.MaxOrder)
+		}
+		return numerics.Values(d.Draws), nil
+	}
+	values := make([]float64, d.Len())
+	for j := range values {
+		var err error
+		draw := result(fmt.Sprint("draw ", j), func() (*setting, error) { return d.setting, nil },
+			func() (*expr.Expr, error) { return of.Substitute(d.Function(j)), nil })
+		if values[j], err = t.own(draw); err != nil {
+			return nil, fmt.Errorf("%s: %w", t.name, err)
+		}
+	}
+	return values, nil
+}

@@ -1,0 +1,231 @@
+package pnlib
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/pnlab/pnlab/pnlib/internal/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/diagnostics"
+	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	"github.com/pnlab/pnlab/pnlib/internal/mcmc"
+	"github.com/pnlab/pnlab/pnlib/internal/model"
+)
+
+// Verdict says whether chains can be trusted. It reads after the words "the chains".
+type Verdict = diagnostics.Verdict
+
+// The verdicts. Only Mixed passes.
+const (
+	Mixed     = diagnostics.Mixed
+	DidNotMix = diagnostics.DidNotMix
+	Stuck     = diagnostics.Stuck
+	TooShort  = diagnostics.TooShort
+)
+
+// Diagnostics says how a sample was made and whether it can be trusted.
+type Diagnostics struct {
+	Verdict Verdict
+	// Reason is the evidence for the verdict.
+	Reason string
+	// RHat is the greatest rank-normalised split R-hat of any quantity, and ESS
+	// the least bulk or tail effective sample size. Both are 0 for under 16 draws.
+	RHat, ESS  float64
+	Quantities []Quantity
+
+	Draws  int
+	Method Method
+	// Acceptance is the share of proposals taken or, for NUTS, their mean acceptance probability.
+	Acceptance float64
+	// Thinning is the number of transitions for each draw, and Step the step of NUTS or PCN.
+	Thinning int
+	Step     float64
+	// Undefined counts the proposals that were rejected because the operator had no finite value there.
+	Undefined int
+	// Divergences counts the trajectories of NUTS that lost their accuracy.
+	Divergences int
+	// Modes is the number of modes of the posterior that the sampler knew of.
+	Modes int
+	// Seconds is the time that sampling took, without the fit and these
+	// diagnostics, and Kernels the instruction set that it used.
+	Seconds float64
+	Kernels string
+}
+
+// Quantity describes the draws of one scalar.
+type Quantity struct {
+	Name string
+	// MeanError and SDError are Monte Carlo standard errors.
+	Mean, SD, MeanError, SDError float64
+	RHat, BulkESS, TailESS       float64
+}
+
+// MixingError reports chains that cannot be trusted. Its message suggests a remedy.
+type MixingError struct{ Diagnostics Diagnostics }
+
+func (e *MixingError) Error() string { return e.Diagnostics.verdict() }
+
+func (d Diagnostics) verdict() string {
+	text := diagnostics.Report{Verdict: d.Verdict, Reason: d.Reason}.String()
+	if d.Verdict != Mixed && d.Undefined > 0 {
+		text += fmt.Sprintf(" (the operator was undefined at %d proposals)", d.Undefined)
+	}
+	return text
+}
+
+// Err returns nil if the chains mixed, and otherwise a *MixingError.
+func (d Diagnostics) Err() error {
+	if d.Verdict == Mixed {
+		return nil
+	}
+	return &MixingError{d}
+}
+
+// Diagnostics judges the chains: by the coarsest coefficients and u on a
+// small grid or, given points by axis, by the sample's expression at those.
+// Chains that fail the first judgement fail at any points. That is no error here: see Diagnostics.Err.
+func (s Sample) Diagnostics(coordinates ...[]float64) (Diagnostics, error) {
+	return about(s.unjudged, s.subject(), func(d *drawn, of *expr.Expr) (Diagnostics, error) {
+		overall, err := d.judged()
+		if overall.Quantities = slices.Clone(overall.Quantities); err != nil || coordinates == nil {
+			return overall, err
+		}
+		values, err := d.at(s.subject(), of, coordinates)
+		if err != nil || values.Rows == 0 {
+			return overall, err
+		}
+		// A quantity that is known to move shows which others vary by rounding alone.
+		quantities := append(named(s.subject(), coordinates, values), d.reference(of))
+		local, err := d.diagnose(quantities)
+		if err != nil {
+			return local, err
+		}
+		if local.Quantities != nil {
+			local.Quantities, local.RHat, local.ESS = local.Quantities[:values.Rows], 0, math.Inf(1)
+			for _, q := range local.Quantities {
+				local.RHat, local.ESS = max(local.RHat, q.RHat), min(local.ESS, q.BulkESS, q.TailESS)
+			}
+		}
+		if overall.Verdict != Mixed {
+			local.Verdict, local.Reason = overall.Verdict, overall.Reason
+		}
+		return local, nil
+	})()
+}
+
+// reference returns the expression at an inner point or, if it is undefined there, a coefficient.
+func (d *drawn) reference(of *expr.Expr) diagnostics.Quantity {
+	x := d.setting.Domain.Grid(5)
+	for axis := range x {
+		x[axis] = x[axis][:1]
+	}
+	values := d.Values(of, x).Row(0)
+	if model.NotFinite(values) >= 0 {
+		values = d.Theta.Row(0)
+	}
+	return diagnostics.Quantity{Name: "a point inside the domain", Chains: mcmc.Even(values)}
+}
+
+// at returns an expression at points (rows) for each draw (columns), all finite.
+func (d *drawn) at(name string, of *expr.Expr, x [][]float64) (values dense.Matrix, err error) {
+	if err := d.setting.checkPoints(x); err != nil {
+		return values, err
+	}
+	if len(x[0])*d.Len() > maxEntries {
+		return values, fmt.Errorf("%d draws at %d points are too many values: %d points would fit", d.Len(), len(x[0]), maxEntries/d.Len())
+	}
+	values = d.Values(of, x)
+	if i := model.NotFinite(values.Data); i >= 0 {
+		return values, fmt.Errorf("%s is %v in draw %d", pointName(name, x, i/d.Len()), values.Data[i], i%d.Len())
+	}
+	return values, nil
+}
+
+// pointName returns a name such as "u(0.5, 0.25)".
+func pointName(name string, x [][]float64, i int) string {
+	if strings.ContainsAny(name, "+-*/^ (") {
+		name = "(" + name + ")"
+	}
+	return name + strings.NewReplacer("[", "(", "]", ")", " ", ", ").Replace(fmt.Sprintf("%.6g", model.Point(x, i)))
+}
+
+func named(name string, x [][]float64, values dense.Matrix) (quantities []diagnostics.Quantity) {
+	for i := range values.Rows {
+		quantities = append(quantities, diagnostics.Quantity{Name: pointName(name, x, i), Chains: mcmc.Even(values.Row(i))})
+	}
+	return quantities
+}
+
+// monitors returns the quantities by which chains are judged.
+func (d *drawn) monitors() []diagnostics.Quantity {
+	x := d.setting.Domain.Grid([]int{5, 9, 8}[d.setting.Dim()-1])
+	quantities := named("u", x, d.Values(expr.Jet(expr.Index{}), x))
+	for k, i := range mcmc.Coarsest(d.Model.Scale(model.Prior{Amplitude: 1, Smoothness: 1})) {
+		quantities = append(quantities, diagnostics.Quantity{Name: fmt.Sprint("coefficient ", k+1), Chains: mcmc.Even(d.Theta.Row(i))})
+	}
+	return quantities
+}
+
+func (d *drawn) diagnose(quantities []diagnostics.Quantity) (Diagnostics, error) {
+	report, err := diagnostics.Diagnose(context.Background(), quantities)
+	if err != nil {
+		return Diagnostics{}, err
+	}
+	r := d.record
+	out := Diagnostics{Verdict: report.Verdict, Reason: report.Reason, RHat: report.RHat, ESS: report.ESS, Draws: d.Len(),
+		Method: r.Method, Acceptance: r.Acceptance, Thinning: r.Thinning, Step: r.Step, Undefined: r.Undefined,
+		Divergences: r.Divergences, Modes: r.Modes, Seconds: r.Seconds, Kernels: r.Kernels}
+	for i, q := range report.Summaries {
+		out.Quantities = append(out.Quantities, Quantity{quantities[i].Name, q.Mean, q.SD, q.MeanError, q.SDError, q.RHat, q.BulkESS, q.TailESS})
+	}
+	switch {
+	case r.Method == Direct && d.Len() >= diagnostics.MinESS:
+		out.Verdict, out.Reason = Mixed, "the draws are independent"
+	case r.Doubt != "" && out.Verdict != DidNotMix:
+		out.Verdict, out.Reason = DidNotMix, r.Doubt
+	}
+	return out, nil
+}
+
+// String gives the diagnostics as a table.
+func (d Diagnostics) String() string { return plain(d) }
+
+func (d Diagnostics) views() ([]any, error) { return []any{d.table("Diagnostics")}, nil }
+
+func (d Diagnostics) table(title string) Table {
+	t := Table{Title: title, Columns: []string{"", "mean", "sd", "error of mean", "R-hat", "bulk ESS", "tail ESS"}}
+	for _, q := range d.Quantities {
+		t.Rows = append(t.Rows, []any{q.Name, q.Mean, q.SD, q.MeanError, fmt.Sprintf("%.3f", q.RHat), int(q.BulkESS), int(q.TailESS)})
+	}
+	how := map[Method]string{Direct: "directly from a Gaussian", Independence: "by independence Metropolis", NUTS: "by NUTS", PCN: "by pCN"}[d.Method]
+	facts := []string{fmt.Sprintf("%d draws in %d chains, %s", d.Draws, mcmc.Chains, how)}
+	add := func(wanted bool, format string, value any) {
+		if wanted {
+			facts = append(facts, fmt.Sprintf(format, value))
+		}
+	}
+	add(d.Method != Direct, "acceptance %.0f%%", 100*d.Acceptance)
+	add(d.Step > 0, "step %.2g", d.Step)
+	add(d.Thinning > 1, "one in %d kept", d.Thinning)
+	add(d.Modes > 1, "%d modes", d.Modes)
+	add(d.Divergences > 0, "%d trajectories diverged", d.Divergences)
+	add(d.Undefined > 0, "%d proposals rejected where the operator is undefined", d.Undefined)
+	t.Notes = []string{strings.Join(facts, "; ") + ".", "T" + d.verdict()[1:] + "."}
+	return t
+}
+
+// String summarises the sample.
+func (s Sample) String() string { return plain(s) }
+
+func (s Sample) views() ([]any, error) {
+	return then(s.get, func(d *drawn) ([]any, error) {
+		verdict, err := s.Diagnostics(d.setting.Domain.Grid([]int{5, 4, 8}[d.setting.Dim()-1])...)
+		t := verdict.table("Sample of " + s.subject() + " from the " + d.record.Law)
+		if d.record.Law != posteriorLaw {
+			t.Notes = t.Notes[:1]
+		}
+		return []any{t}, err
+	})()
+}
