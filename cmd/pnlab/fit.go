@@ -17,25 +17,36 @@ import (
 )
 
 type fitCmd struct {
-	Problem string `arg:"" help:"The problem, a TOML file."`
-	Data    string `arg:"" help:"The data, a CSV file with the columns x[,y[,z]],value."`
-	At      string `placeholder:"POINTS.csv" help:"Report u at these points."`
-	JSON    bool   `name:"json" help:"Print one JSON object in place of the tables."`
-	NoCache bool   `help:"Neither read nor write the cache of results."`
-	Plot    string `placeholder:"FILE" help:"Draw the posterior in this .svg, .png or .pdf file."`
-	Save    string `placeholder:"FILE" help:"Save the result in this file, for pnlib or numpy.load."`
+	Problem  string `arg:"" help:"The problem, a TOML file."`
+	Data     string `arg:"" help:"The data, a CSV file with the columns x[,y[,z]],value."`
+	At       string `placeholder:"POINTS.csv" help:"Report u at these points."`
+	JSON     bool   `name:"json" help:"Print one JSON object in place of the tables."`
+	NoCache  bool   `help:"Neither read nor write the cache of results."`
+	Draws    *int   `placeholder:"D" help:"Sample the exact posterior, with this many draws over 4 chains."`
+	Seed     uint64 `placeholder:"S" help:"The seed of the draws; by default 0."`
+	DrawsOut string `placeholder:"DRAWS.csv" help:"Write the draws of u at the points to this file."`
+	Plot     string `placeholder:"FILE" help:"Draw the posterior in this .svg, .png or .pdf file."`
+	Save     string `placeholder:"FILE" help:"Save the result in this file, for pnlib or numpy.load."`
 }
 
 // fitRun is a finished fit.
 type fitRun struct {
-	axes   []string
-	at     [][]float64
-	post   pnlib.Posterior
-	report fitReport
+	axes    []string
+	at      [][]float64
+	post    pnlib.Posterior
+	sample  pnlib.Sample
+	verdict pnlib.Diagnostics
+	report  fitReport
 }
 
 // Validate is called by the parser of the command line.
 func (c *fitCmd) Validate() error {
+	if c.Draws != nil && (*c.Draws < 1 || *c.Draws > pnlib.MaxDraws) {
+		return fmt.Errorf("--draws is %d, but must be from 1 to %d", *c.Draws, pnlib.MaxDraws)
+	}
+	if c.DrawsOut != "" && (c.Draws == nil || c.At == "") {
+		return errors.New("--draws-out needs --draws and --at")
+	}
 	if c.Plot != "" && !slices.Contains([]string{".svg", ".png", ".pdf"}, strings.ToLower(filepath.Ext(c.Plot))) {
 		return errors.New("the name after --plot must end in .svg, .png or .pdf")
 	}
@@ -43,7 +54,7 @@ func (c *fitCmd) Validate() error {
 }
 
 func (c *fitCmd) Run(ctx context.Context, command *kong.Context) error {
-	if err := checkOutputs([]string{c.Problem, c.Data, c.At}, []string{c.Plot, c.Save}); err != nil {
+	if err := checkOutputs([]string{c.Problem, c.Data, c.At}, []string{c.DrawsOut, c.Plot, c.Save}); err != nil {
 		return err
 	}
 	if c.NoCache {
@@ -92,7 +103,10 @@ func (c *fitCmd) compute(ctx context.Context, run *fitRun) error {
 	}
 	run.report.ReadSeconds = time.Since(start).Seconds()
 	run.post = p.Posterior(data)
-	return run.fit()
+	if err := run.fit(); err != nil || c.Draws == nil {
+		return err
+	}
+	return run.draw(pnlib.Sampler{Draws: *c.Draws, Seed: c.Seed})
 }
 
 func (run *fitRun) fit() error {
@@ -118,16 +132,42 @@ func (run *fitRun) fit() error {
 	return nil
 }
 
-func (c *fitCmd) write(run *fitRun) error {
+func (run *fitRun) draw(sampler pnlib.Sampler) (err error) {
+	run.sample = run.post.Sample(sampler)
+	if run.verdict, err = run.sample.Diagnostics(run.at...); err != nil {
+		return err
+	}
+	if err := run.verdict.Err(); err != nil {
+		return err
+	}
+	r := &sampleReport{ESS: run.verdict.ESS, RHat: run.verdict.RHat, Method: run.verdict.Method, Seconds: run.verdict.Seconds}
+	if run.report.sampleReport = r; run.at == nil {
+		return nil
+	}
+	if r.Mean, err = run.sample.Mean().Values(run.at...); err != nil {
+		return err
+	}
+	r.SD, err = run.sample.SD().Values(run.at...)
+	return err
+}
+
+func (c *fitCmd) write(run *fitRun) (err error) {
+	var result interface {
+		Save(path string) error
+		Plot(truth ...pnlib.Function) pnlib.Figure
+	} = run.post
+	if c.Draws != nil {
+		result = run.sample
+	}
+	// One failure does not cost the other files.
 	if c.Save != "" {
-		if err := run.post.Save(c.Save); err != nil {
-			return err
-		}
+		err = result.Save(c.Save)
+	}
+	if c.DrawsOut != "" {
+		err = errors.Join(err, run.sample.Export(c.DrawsOut, run.at...))
 	}
 	if c.Plot != "" {
-		if err := run.post.Plot().Save(c.Plot); err != nil {
-			return fmt.Errorf("--plot: %w", err)
-		}
+		err = errors.Join(err, result.Plot().Save(c.Plot))
 	}
-	return nil
+	return err
 }

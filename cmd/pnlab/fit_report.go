@@ -28,6 +28,17 @@ type fitReport struct {
 	ReadSeconds   float64   `json:"read_seconds"`
 	FitSeconds    float64   `json:"fit_seconds"`
 	Kernels       string    `json:"kernels"`
+	*sampleReport
+}
+
+// sampleReport holds the keys that come with --draws.
+type sampleReport struct {
+	Mean    []float64    `json:"mean,omitempty"`
+	SD      []float64    `json:"sd,omitempty"`
+	ESS     float64      `json:"ess"`
+	RHat    float64      `json:"rhat"`
+	Method  pnlib.Method `json:"method"`
+	Seconds float64      `json:"sample_seconds"`
 }
 
 func (r *fitReport) describe(s pnlib.Summary) {
@@ -70,6 +81,9 @@ func (run *fitRun) printTables(stdout io.Writer) error {
 			t.Rows = append(t.Rows, row)
 		}
 		text += "\n" + t.String() + "\n"
+	}
+	if r.sampleReport != nil {
+		text += fmt.Sprintf("\n%v\nSampled in %.3g s.\n", run.verdict, r.Seconds)
 	}
 	_, err := io.WriteString(stdout, text)
 	return err
