@@ -33,7 +33,7 @@ func TestValues(t *testing.T) {
 	for text, want := range map[string]float64{
 		"2^3^2": 512, "-x^2": -x * x, "2^-x": math.Pow(2, -x), "1-2-3": -4, "8/4/2": 1, "1/2*x": x / 2,
 		"2^-x*4": 4 * math.Pow(2, -x), "x^x": math.Pow(x, x), "x^0.7": math.Pow(x, 0.7), "x^-2.5": math.Pow(x, -2.5),
-		"(x-1)^7": math.Pow(x-1, 7), "sqrt((x-1)^2)": 1 - x, "((x-1)^2)^1.5": math.Pow(1-x, 3), "--x": x,
+		"(x-1)^7": math.Pow(x-1, 7), "sqrt((x-1)^2)": 1 - x, "((x-1)^2)^1.5": (1 - x) * (1 - x) * (1 - x), "--x": x,
 		"((x-1)*(x-2))^0.5": math.Sqrt((x - 1) * (x - 2)), "(-2*(x-1))^0.5": math.Sqrt(2 * (1 - x)),
 		"1e-2 + .5 + 2.": 2.51, "2e": 2 * math.E, "2exp(x)": 2 * math.Exp(x), "x(1-x)": x * (1 - x),
 		"min(x, 0.1) + max(x, 0.1)": 0.1 + x, "sign(x-1)": -1, "log10(1000x)": math.Log10(300), "x¹⁰": math.Pow(x, 10),
