@@ -1,0 +1,134 @@
+package pnlib
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/pnlab/pnlab/pnlib/internal/asymptotic"
+	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	"github.com/pnlab/pnlab/pnlib/internal/figure"
+	"github.com/pnlab/pnlab/pnlib/internal/functional"
+	"github.com/pnlab/pnlab/pnlib/internal/sobolev"
+)
+
+// CredibleBall is the ball about a centre, in one norm, that holds a given share of a posterior.
+type CredibleBall struct {
+	norm      Norm
+	level     float64
+	centre    Function
+	subject   string
+	distances lazy[[]float64] // of the draws from the centre
+}
+
+// Ball returns the ball about the MAP that holds a share, such as 0.95, of the
+// Laplace approximation. Its radius comes from 4,000 draws, and is good to about 1%.
+func (p Posterior) Ball(norm Norm, level float64) CredibleBall {
+	return CredibleBall{norm, level, p.MAP(), p.subject(), then(p.get, func(f *fitted) ([]float64, error) {
+		n, err := norm.parse()
+		if err != nil {
+			return nil, err
+		}
+		of, err := f.setting.parse(p.subject())
+		if err != nil {
+			return nil, err
+		}
+		return remembered(f.key.text("ball", n).exprs(of), func() ([]float64, error) {
+			g, err := sobolev.NewGauge(f.Model, asymptotic.Tangent(of, f.MAP()), n, false)
+			if err != nil {
+				return nil, err
+			}
+			return g.Around(f.Theta, f.Draws(0, defaultDraws, 0)), nil
+		})
+	})}
+}
+
+// Ball returns the ball about the draws' mean that holds a share of them, such as 0.95.
+func (s Sample) Ball(norm Norm, level float64) CredibleBall {
+	return CredibleBall{norm, level, s.Mean(), s.subject(), about(s.get, s.subject(), func(d *drawn, of *expr.Expr) ([]float64, error) {
+		n, err := norm.parse()
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(of.Jets(), func(jet expr.Index) bool { return of.Partial(jet).HasU() || of.Partial(jet).IsZero() }) {
+			return nil, fmt.Errorf("a sample's ball needs an expression that is linear in u, and %q is not: take a band, or the Posterior's ball", s.subject())
+		}
+		k := newKey("ball").text(n).exprs(of, d.Model.Weight)
+		if k = d.setting.key(k).text(d.Model.Space.Key()); !k.lost {
+			k.Key, k.lost = k.Floats(d.Theta.Data), d.Model.Space.Key() == ""
+		}
+		return remembered(k, func() ([]float64, error) {
+			g, err := sobolev.NewGauge(d.Model, asymptotic.Tangent(of, d.Model.Lift), n, false)
+			if err != nil {
+				return nil, err
+			}
+			return g.Around(asymptotic.Average(d.Theta), d.Theta), nil
+		})
+	})}
+}
+
+func (b CredibleBall) get() ([]float64, error) { return b.distances.get("credible ball") }
+
+// Centre returns the MAP of a Posterior, or the mean of a Sample.
+func (b CredibleBall) Centre() Function { return b.centre }
+
+// Radius returns the radius.
+func (b CredibleBall) Radius() (float64, error) {
+	distances, err := b.get()
+	if err = cmp.Or(err, checkLevel(b.level), checkTails(b.level, len(distances))); err != nil {
+		return 0, err
+	}
+	radius := functional.Quantile(slices.Clone(distances), b.level)
+	if !(radius >= 0) {
+		return 0, fmt.Errorf("a draw of %s has no finite norm", b.subject)
+	}
+	return radius, nil
+}
+
+// Distance returns the distance from the centre, given the true u.
+func (b CredibleBall) Distance(truth Function) (float64, error) {
+	if _, err := b.get(); err != nil {
+		return 0, err
+	}
+	return b.centre.Minus(truth.adrift().Apply(b.subject)).Norm(b.norm)
+}
+
+// Contains reports whether the ball holds the truth.
+func (b CredibleBall) Contains(truth Function) (bool, error) {
+	radius, err := b.Radius()
+	if err != nil {
+		return false, err
+	}
+	distance, err := b.Distance(truth)
+	return err == nil && distance <= radius, err
+}
+
+// String describes the ball.
+func (b CredibleBall) String() string { return plain(b) }
+
+func (b CredibleBall) views() ([]any, error) {
+	radius, err := b.Radius()
+	n, _ := b.norm.parse() // Radius reports the error
+	return []any{Table{Title: "Credible ball", Columns: []string{"centre", "norm", "level", "radius"},
+		Rows: [][]any{{b.centre.label(), n.String(), b.level, radius}}}}, err
+}
+
+// Plot draws the draws' distances from the centre, with the radius and, given the true u, its distance.
+func (b CredibleBall) Plot(truth ...Function) Figure {
+	truth = slices.Clone(truth)
+	return figure.Lazy(then(b.Radius, func(radius float64) (Figure, error) {
+		distances, _ := b.get() // the radius came from them
+		layers := []figure.Layer{figure.VSpan{Hi: radius, Label: fmt.Sprintf("%g%% ball", 100*b.level), Color: figure.Grey},
+			figure.Histogram{Values: distances, Label: "draws", Color: figure.Blue}}
+		for _, u := range truth {
+			distance, err := b.Distance(u)
+			if err != nil {
+				return Figure{}, err
+			}
+			layers = append(layers, figure.VLine{X: distance, Label: "truth", Color: figure.Black, Dash: figure.Dashed})
+		}
+		n, _ := b.norm.parse()
+		return figure.New(1, figure.XY{X: figure.Axis{Label: fmt.Sprintf("distance from the %s in %v", b.centre.label(), n)},
+			Y: figure.Axis{Label: "density"}, Layers: layers}), nil
+	}))
+}

@@ -1,0 +1,167 @@
+package pnlib
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/pnlab/pnlab/pnlib/internal/asymptotic"
+	"github.com/pnlab/pnlab/pnlib/internal/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	"github.com/pnlab/pnlab/pnlib/internal/figure"
+	"github.com/pnlab/pnlab/pnlib/internal/functional"
+	"github.com/pnlab/pnlab/pnlib/internal/model"
+	"github.com/pnlab/pnlab/pnlib/internal/sobolev"
+	"github.com/pnlab/pnlab/pnlib/internal/vec"
+)
+
+// DeltaSD returns the standard deviation of DT[𝒩], the limit law of √N·(T(u) − T(mean)).
+// The derivative is exact, except that Go code is differentiated by finite differences.
+func (l Limit) DeltaSD(t Functional) (float64, error) {
+	return then(l.get, func(i *asymptotic.Information) (sd float64, err error) {
+		if t.own != nil {
+			sd, err = l.differenced(i, t)
+		} else {
+			var numerics functional.Functional
+			if numerics, err = t.in(l.setting(), i.Model); err == nil {
+				sd = i.SD(numerics)
+			}
+		}
+		if err == nil && math.IsNaN(sd-sd) {
+			err = fmt.Errorf("%s has no finite derivative at the truth", t.name)
+		}
+		return sd, err
+	})()
+}
+
+// differenced sums the squared slopes of T along the law's independent directions.
+func (l Limit) differenced(i *asymptotic.Information, t Functional) (float64, error) {
+	directions, sum := i.Law().Root().T(), 0.0
+	size := model.RMS(expr.Eval(i.Domain.Grid(256), i.Truth)[0])
+	if size == 0 {
+		size = math.Sqrt(vec.Dot(directions.Row(0), directions.Row(0)))
+	}
+	for j := range directions.Rows {
+		// The step is measured in the LAN norm, so that it also keeps derivatives small.
+		step, h := 1e-4*size/math.Sqrt(vec.Dot(directions.Row(0), directions.Row(0))), expr.Mul(i.Model.Weight, i.Model.Space.Function(directions.Row(j)))
+		var ends [2]float64
+		for k, sign := range []float64{-step, step} {
+			var err error
+			if ends[k], err = t.own(result("u", l.place, func() (*expr.Expr, error) { return expr.Add(i.Truth, expr.Mul(expr.Const(sign), h)), nil })); err != nil {
+				return 0, fmt.Errorf("%s: %w", t.name, err)
+			}
+		}
+		sum += math.Pow((ends[1]-ends[0])/2/step, 2)
+	}
+	return math.Sqrt(sum), nil
+}
+
+// Delta sets the posterior law of √N·(T(u) − T(mean)) beside DT[𝒩], its limit by the delta method.
+type Delta struct{ found lazy[delta] }
+
+// DeltaSummary holds the numbers of a Delta. For a function-valued T each is a root mean square over the domain.
+type DeltaSummary struct {
+	// PosteriorSD and LimitSD are the two laws' standard deviations.
+	PosteriorSD, LimitSD float64
+	// W1 is the distance between the draws and the limit, point by point for a
+	// function, and Floor what as many independent draws of the limit itself would give.
+	W1, Floor float64
+}
+
+type delta struct {
+	DeltaSummary
+	name string
+	plot func() (Figure, error)
+}
+
+// summarise compares draws, a row for each scalar, with centred normal laws.
+func summarise(draws dense.Matrix, sd []float64) DeltaSummary {
+	var spreads, distances []float64
+	for i, limit := range sd {
+		spreads, distances = append(spreads, standardDeviation(draws.Row(i))), append(distances, asymptotic.FromNormal(draws.Row(i), limit))
+	}
+	return DeltaSummary{model.RMS(spreads), model.RMS(sd), model.RMS(distances), model.RMS(sd) * asymptotic.NormalFloor(float64(draws.Cols))}
+}
+
+// fromPosterior returns the draws of a sample that can be compared with the law.
+func (l Limit) fromPosterior(s Sample) lazy[*drawn] {
+	return then(s.get, func(d *drawn) (*drawn, error) {
+		if d.fit == nil || s.subject() != "u" {
+			return nil, errors.New("the delta method needs a posterior's sample of u itself, without Of")
+		}
+		if err := checkSpread(d.Len()); err != nil {
+			return nil, err
+		}
+		_, err := l.matching(d.fit, nil)
+		return d, err
+	})
+}
+
+// Delta applies the delta method to a scalar functional, given draws of a posterior.
+func (l Limit) Delta(sample Sample, t Functional) Delta {
+	return Delta{then(l.fromPosterior(sample), func(d *drawn) (delta, error) {
+		values, err := sample.Law(t).Values()
+		if err != nil {
+			return delta{}, err
+		}
+		mean := &drawn{Draws: functional.NewDraws(d.Model, sobolev.Column(asymptotic.Average(d.Theta))), setting: d.setting}
+		centre, err := t.over(mean, sobolev.U)
+		if err != nil {
+			return delta{}, err
+		}
+		sd, err := l.DeltaSD(t)
+		root := rootOf(d.fit.record.N)
+		vec.Affine(values, root, values, -root*centre[0])
+		return delta{summarise(dense.Of(1, len(values), values), []float64{sd}), t.name, func() (Figure, error) {
+			if sd == 0 {
+				return Figure{}, fmt.Errorf("the derivative of %s is zero at the truth, so its limit law has no density to draw", t.name)
+			}
+			chart := againstNormal("T(u) = "+t.name, d.record.Law, values, sd)
+			chart.X.Label = "√N (T(u) − T(mean))"
+			return figure.New(1, chart), nil
+		}}, err
+	})}
+}
+
+// DeltaFunction applies the delta method to an expression in u, such as "u^3", given draws of a posterior.
+func (l Limit) DeltaFunction(sample Sample, expression string) Delta {
+	return Delta{about(l.fromPosterior(sample), expression, func(d *drawn, of *expr.Expr) (delta, error) {
+		x, root, limit := d.setting.Domain.Grid(min(256, max(16, 20_000_000/d.Len()))), rootOf(d.fit.record.N), l.DeltaSDFunction(expression)
+		sd, err := limit.Values(x...)
+		if err != nil {
+			return delta{}, err
+		}
+		values := d.Values(of, x)
+		for i, centre := range expr.Eval(x, of.Substitute(d.Mean()))[0] {
+			vec.Affine(values.Row(i), root, values.Row(i), -root*centre)
+		}
+		if model.NotFinite(values.Data) >= 0 {
+			return delta{}, fmt.Errorf("%s is not finite in one of the draws", expression)
+		}
+		return delta{summarise(values, sd), expression, func() (Figure, error) {
+			return Plot(sample.Of(expression).SD().Times(root).Named("√N × posterior sd of "+expression), limit), nil
+		}}, nil
+	})}
+}
+
+func (d Delta) get() (delta, error) { return d.found.get("delta method") }
+
+// Summary returns the numbers of the comparison.
+func (d Delta) Summary() (DeltaSummary, error) {
+	found, err := d.get()
+	return found.DeltaSummary, err
+}
+
+// Plot draws a histogram under the limit's density or, for a function, both standard deviations.
+func (d Delta) Plot() Figure {
+	return figure.Lazy(then(d.get, func(found delta) (Figure, error) { return found.plot() }))
+}
+
+// String returns the numbers as text.
+func (d Delta) String() string { return plain(d) }
+
+func (d Delta) views() ([]any, error) {
+	s, err := d.get()
+	return []any{Table{Title: "Delta method for " + s.name + ", on the scale √N", Columns: []string{"posterior sd", "limit sd", "W₁", "Monte Carlo floor"},
+		Rows: [][]any{{s.PosteriorSD, s.LimitSD, s.W1, s.Floor}}}}, err
+}

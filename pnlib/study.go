@@ -1,0 +1,274 @@
+package pnlib
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/pnlab/pnlab/pnlib/internal/cache"
+	"github.com/pnlab/pnlab/pnlib/internal/display"
+	"github.com/pnlab/pnlab/pnlib/internal/par"
+	"github.com/pnlab/pnlab/pnlib/internal/study"
+)
+
+// StudyKind says what a Study measures.
+type StudyKind string
+
+// The kinds of study.
+const (
+	// Contraction measures the distance from the truth of the posterior (its
+	// root mean square "radius"), of its "mean" and of the "MAP".
+	Contraction StudyKind = "contraction"
+	// BvM bounds W₁ between the limit law and the posterior law of √N·(u − mean), by
+	// "upper" and "lower", with "upper at MAP", "upper for Laplace" and the "floor".
+	BvM StudyKind = "bvm"
+	// LaplaceAccuracy bounds √N·W₁ between the posterior and its Laplace approximation,
+	// by "upper" and "lower", with the "floor", and measures "H/N − I".
+	LaplaceAccuracy StudyKind = "laplace"
+	// Normality sets √N times the error of the "mean" and the "MAP" beside the size of the "limit law"
+	// and the LAN projection's "bias", and gives each functional's "W₁ from normal".
+	Normality StudyKind = "normality"
+	// Coverage counts how often "pointwise" and "simultaneous" bands, a "ball" in
+	// each norm and an interval for each functional hold the truth.
+	Coverage StudyKind = "coverage"
+	// Overview takes one measure for each theorem: the "MAP" error in H^m and in each norm,
+	// "W(√N Laplace, limit)", "√N |mean − MAP|" and "pointwise" coverage.
+	Overview StudyKind = "overview"
+	// Approximation measures the space's "Jackson" and "Bernstein" exponents over its levels. It has no data.
+	Approximation StudyKind = "approximation"
+)
+
+// Study repeats an experiment over a grid of N. Only Kind and Equation are
+// needed. The result depends on the fields alone, and not on the number of threads.
+type Study struct {
+	Kind     StudyKind
+	Equation Equation
+	// Truth is u₀. Left out, it is Rough(m + Beta).
+	Truth Function
+	// Beta is the β of u₀ ∈ H^(m+β). Left out, it is that of a Rough truth, or
+	// else 1, 1.25 or 1.75 in one, two or three dimensions.
+	Beta float64
+	// Prior is the same at every N. Left out, the degree is the least that the theory allows,
+	// the smoothness is Beta, and the amplitude is 16 times the truth's root mean square.
+	// A level in its Space holds J fixed.
+	Prior Prior
+	// Sigma is the noise level. Left out, it is half the root mean square of L[u₀].
+	Sigma float64
+	// Density is proportional to the density of the points. Left out, it is uniform.
+	Density Function
+	// N lists the numbers of observations. Left out, it rises in steps of 2^(2β+d), so that J rises by one.
+	N []int
+	// Levels holds J for each N. Left out, it follows the paper's rule.
+	Levels []int
+	// Replicates is the number of data sets at each N. Left out, it is 32, or 200 for Coverage and Normality.
+	Replicates int
+	Seed       uint64
+	// Norms lists the norms to measure in. Left out, it is L², after H^m for Contraction and Approximation.
+	Norms []Norm
+	// Functionals are the scalars of Coverage and Normality. Left out, there is the integral of u.
+	Functionals []Functional
+	// Probability is that of the credible sets. Left out, it is 0.95.
+	Probability float64
+	// Draws, if given, is the length of Markov chains that are run for each replicate. Left out, Coverage
+	// checks the Laplace approximation, and the other kinds run chains only where importance sampling fails.
+	Draws int
+	// Context, if given, can cancel Run.
+	Context context.Context
+}
+
+// StudyTasks is a study cut into numbered tasks, which may run in any order, process or machine.
+type StudyTasks struct {
+	plan  lazy[studyPlan]
+	ready lazy[*study.Study]
+}
+
+// studyPlan is a complete plan with its identity.
+type studyPlan struct {
+	study.Plan
+	operator string
+	key      key // not lost merely because the cache is off
+}
+
+// Outcome is the result of one task: its Values, or its Failure, and the Kernels that computed it.
+type Outcome = study.Outcome
+
+// Tasks returns the study's tasks, for running it in pieces.
+func (st Study) Tasks() StudyTasks {
+	st.N, st.Levels, st.Norms, st.Functionals = slices.Concat(st.N), slices.Concat(st.Levels), slices.Clone(st.Norms), slices.Clone(st.Functionals)
+	plan := then(st.Equation.setting(), st.plan)
+	return StudyTasks{plan, then(plan, func(p studyPlan) (*study.Study, error) { return study.New(p.Plan) })}
+}
+
+func (st Study) plan(s *setting) (p studyPlan, err error) {
+	p = studyPlan{operator: s.spec.Operator, Plan: study.Plan{Kind: study.Kind(st.Kind), Beta: st.Beta, N: st.N, Levels: st.Levels,
+		Replicates: st.Replicates, Seed: st.Seed, Probability: st.Probability, Draws: st.Draws}}
+	p.Equation, p.Of, p.Sigma = s.Equation, s.Operator, st.Sigma
+	if p.Truth, err = st.Truth.or(s, nil); err != nil {
+		return p, fmt.Errorf("the truth: %w", err)
+	}
+	if p.Density, err = st.Density.or(s, nil); err != nil {
+		return p, fmt.Errorf("the design density: %w", err)
+	}
+	if p.Prior, err = st.Prior.parameters(); err == nil && st.Sigma != 0 {
+		err = checkSigma(st.Sigma)
+	}
+	if err = cmp.Or(err, st.planSpace(s, &p.Plan)); err != nil {
+		return p, err
+	}
+	for _, norm := range st.Norms {
+		n, err := norm.parse()
+		if err != nil {
+			return p, err
+		}
+		if !slices.Contains(p.Norms, n) {
+			p.Norms = append(p.Norms, n)
+		}
+	}
+	k, err := st.planFunctionals(s, &p.Plan, key{Key: cache.NewKey("study")})
+	if err != nil {
+		return p, err
+	}
+	if p.Plan, err = p.Complete(); err != nil {
+		return p, err
+	}
+	k = s.key(k).exprs(p.Truth, p.Density).text(p.operator, p.Kind, p.Beta, p.Prior, p.Sigma, p.N, p.Levels, p.Replicates, p.Seed, p.Probability, p.Draws, p.Norms)
+	if space := st.Prior.Space; space.own == nil {
+		p.key = k.text(fmt.Sprintf("%#v", p.Family))
+	} else {
+		// The limit law's space is up to two levels finer.
+		p.key = space.functionsKey(k, s, slices.Max(p.Levels)+2)
+	}
+	return p, nil
+}
+
+func (st Study) planSpace(s *setting, p *study.Plan) (err error) {
+	space := st.Prior.Space.suited(s)
+	if level := space.choice.Level; level != nil {
+		if p.Levels != nil || slices.Min(level) != slices.Max(level) {
+			return errors.New("a study takes one level for all axes, from either its Levels or its prior's space")
+		}
+		p.Levels = level[:1]
+	}
+	if space.choice.Degree != 0 || cmp.Or(space.choice.Kind, splineKind) != splineKind {
+		p.Family, err = space.family(s, s.Order())
+	}
+	return err
+}
+
+// functionsKey appends the functions of a family of one's own, up to a level.
+func (sp Space) functionsKey(k key, s *setting, level int) key {
+	for j := 0; j <= level && !k.lost; j++ {
+		k = k.text("level")
+		for _, f := range sp.own.Level(j) {
+			e, err := f.in(s)
+			k.lost = k.lost || err != nil
+			k = k.exprs(e)
+		}
+	}
+	return k
+}
+
+func (t StudyTasks) getPlan() (studyPlan, error) { return t.plan.get("study") }
+func (t StudyTasks) get() (*study.Study, error)  { return t.ready.get("study") }
+
+// Len returns the number of tasks, or why the study cannot be run.
+func (t StudyTasks) Len() (int, error) {
+	return then(t.get, func(s *study.Study) (int, error) { return s.Tasks(), nil })()
+}
+
+// Fingerprint returns 64 hexadecimal digits that identify the study by its content,
+// in any process. A study with a Go function in it has none.
+func (t StudyTasks) Fingerprint() (string, error) {
+	return then(t.getPlan, func(p studyPlan) (string, error) {
+		if p.key.lost {
+			return "", errors.New("a study with a Go function in it has no fingerprint: write the function as a text")
+		}
+		return p.key.String(), nil
+	})()
+}
+
+// Run does the task with a number from 0 to Len − 1. It may be called concurrently. A replicate
+// that fails is an Outcome too; an error means that the study cannot be run, or was cancelled.
+func (t StudyTasks) Run(ctx context.Context, task int) (Outcome, error) {
+	return then(t.get, func(s *study.Study) (Outcome, error) { return s.Run(ctx, task) })()
+}
+
+// Assemble returns the result from every task's outcome, in the order of their numbers.
+func (t StudyTasks) Assemble(outcomes []Outcome) StudyResult {
+	outcomes = slices.Clone(outcomes)
+	for i := range outcomes {
+		outcomes[i].Values = slices.Clone(outcomes[i].Values)
+	}
+	return StudyResult{then(t.get, func(s *study.Study) (*study.Record, error) {
+		record, err := s.Assemble(outcomes)
+		if err != nil {
+			return nil, err
+		}
+		p, _ := t.plan() // the study was made from it
+		record.Operator = p.operator
+		record.Fingerprint, _ = t.Fingerprint()
+		return record, nil
+	})}
+}
+
+// maxLocalRows bounds the observations that Run simulates, at some hours of work.
+const maxLocalRows = 1e11
+
+// Run returns the result, computed on all cores when it is first used.
+func (st Study) Run() StudyResult {
+	t, ctx := st.Tasks(), cmp.Or(st.Context, context.Background())
+	return StudyResult{then(t.getPlan, func(p studyPlan) (*study.Record, error) {
+		rows, k := 0.0, newKey("study result").join(p.key)
+		for _, n := range p.N {
+			rows += float64(n) * float64(p.Replicates)
+		}
+		if rows > maxLocalRows {
+			return nil, fmt.Errorf("the study simulates %.3g observations, and one run takes %.0e at most: take fewer, or run its Tasks in pieces", rows, maxLocalRows)
+		}
+		if !k.lost {
+			if file, ok := cache.Get(k.Key); ok {
+				if record, err := recordFrom(file); err == nil {
+					return record, nil
+				}
+			}
+		}
+		outcomes, err := t.runAll(ctx, p.Plan)
+		if err != nil {
+			return nil, err
+		}
+		record, err := t.Assemble(outcomes).get()
+		if err == nil && !k.lost {
+			if file, err := studyFile(record); err == nil {
+				cache.Put(k.Key, file)
+			}
+		}
+		return record, err
+	})}
+}
+
+func (t StudyTasks) runAll(ctx context.Context, p study.Plan) ([]Outcome, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	bar := display.NewProgress(string(p.Kind) + " study")
+	defer bar.Close()
+	var done atomic.Int64
+	outcomes, steps := make([]Outcome, p.Tasks()), len(p.Levels)
+	par.For(len(outcomes), func(_, turn int) {
+		if ctx.Err() != nil {
+			return
+		}
+		// Each round takes one replicate of every N, so that the time left is known early, and so is a fault.
+		task := (steps-1-turn%steps)*p.Replicates + turn/steps
+		var err error
+		if outcomes[task], err = t.Run(ctx, task); err != nil {
+			stop(err)
+		}
+		bar.Update(int(done.Add(1)), len(outcomes))
+	})
+	return outcomes, context.Cause(ctx)
+}
+
+func (st Study) views() ([]any, error) { return st.Run().views() }
