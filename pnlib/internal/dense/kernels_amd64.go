@@ -139,3 +139,54 @@ func transposeFours(t, a *Matrix) {
 		transposeFoursGo(t, a)
 	}
 }
+
+//go:noescape
+func narrowFoursAVX512(out []float32, a []float64)
+
+//go:noescape
+func narrowFoursAVX2(out []float32, a []float64)
+
+func narrowFours(out []float32, a []float64) {
+	switch simd.Active {
+	case simd.AVX512:
+		narrowFoursAVX512(out, a)
+	case simd.AVX2:
+		narrowFoursAVX2(out, a)
+	default:
+		narrowFoursGo(out, a)
+	}
+}
+
+//go:noescape
+func shiftedAVX512(c *Matrix, a, b *Singles, base []float64)
+
+//go:noescape
+func shiftedAVX2(c *Matrix, a, b *Singles, base []float64)
+
+func shifted(c *Matrix, a, b *Singles, base []float64) {
+	switch simd.Active {
+	case simd.AVX512:
+		shiftedAVX512(c, a, b, base)
+	case simd.AVX2:
+		shiftedAVX2(c, a, b, base)
+	default:
+		shiftedGo(c, a, b, base)
+	}
+}
+
+//go:noescape
+func shiftedSquaresAVX512(c *Matrix, a, b *Singles, base []float64, weights, out []float64)
+
+//go:noescape
+func shiftedSquaresAVX2(c *Matrix, a, b *Singles, base []float64, weights, out []float64)
+
+func shiftedSquares(c *Matrix, a, b *Singles, base []float64, weights, out []float64) {
+	switch simd.Active {
+	case simd.AVX512:
+		shiftedSquaresAVX512(c, a, b, base, weights, out)
+	case simd.AVX2:
+		shiftedSquaresAVX2(c, a, b, base, weights, out)
+	default:
+		shiftedSquaresGo(c, a, b, base, weights, out)
+	}
+}

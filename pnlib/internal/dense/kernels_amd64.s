@@ -13716,3 +13716,3285 @@ done4:
 done2:
 	VZEROUPPER
 	RET
+
+// func narrowFoursAVX2(out []float32, a []float64)
+// Requires: AVX
+TEXT ·narrowFoursAVX2(SB), NOSPLIT, $0-48
+	MOVQ out_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ a_len+32(FP), DX
+	CMPQ DX, $0x00000004
+	JLT  done2
+
+loop1:
+	VCVTPD2PSY (CX), X0
+	VMOVUPS    X0, (AX)
+	ADDQ       $0x00000020, CX
+	ADDQ       $0x00000010, AX
+	SUBQ       $0x00000004, DX
+	CMPQ       DX, $0x00000004
+	JGE        loop1
+
+done2:
+	VZEROUPPER
+	RET
+
+// func narrowFoursAVX512(out []float32, a []float64)
+// Requires: AVX
+TEXT ·narrowFoursAVX512(SB), NOSPLIT, $0-48
+	MOVQ out_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ a_len+32(FP), DX
+	CMPQ DX, $0x00000004
+	JLT  done2
+
+loop1:
+	VCVTPD2PSY (CX), X0
+	VMOVUPS    X0, (AX)
+	ADDQ       $0x00000020, CX
+	ADDQ       $0x00000010, AX
+	SUBQ       $0x00000004, DX
+	CMPQ       DX, $0x00000004
+	JGE        loop1
+
+done2:
+	VZEROUPPER
+	RET
+
+// func shiftedAVX2(c *byte, a *byte, b *byte, base []float64)
+// Requires: AVX, FMA3
+TEXT ·shiftedAVX2(SB), NOSPLIT, $32-48
+	MOVQ a+8(FP), AX
+	MOVQ 16(AX), AX
+	SHLQ $0x02, AX
+	MOVQ b+16(FP), CX
+	MOVQ 16(CX), CX
+	SHLQ $0x02, CX
+	MOVQ c+0(FP), DX
+	MOVQ 16(DX), DX
+	SHLQ $0x03, DX
+	MOVQ b+16(FP), BX
+	MOVQ (BX), BX
+	MOVQ BX, (SP)
+	MOVQ c+0(FP), BX
+	MOVQ 8(BX), BX
+	MOVQ BX, 8(SP)
+	MOVQ b+16(FP), BX
+	MOVQ 24(BX), BX
+	MOVQ BX, 16(SP)
+	MOVQ c+0(FP), BX
+	MOVQ 24(BX), BX
+	MOVQ BX, 24(SP)
+
+across1:
+	MOVQ 24(SP), BX
+	XORQ SI, SI
+	MOVQ c+0(FP), DI
+	MOVQ (DI), DI
+
+next2:
+	CMPQ         DI, $0x00000008
+	JGT          piece10
+	CMPQ         DI, $0x00000006
+	JGT          piece8
+	CMPQ         DI, $0x00000006
+	JGE          piece10
+	CMPQ         DI, $0x00000005
+	JGE          piece9
+	CMPQ         DI, $0x00000004
+	JGE          piece8
+	CMPQ         DI, $0x00000003
+	JGE          piece7
+	CMPQ         DI, $0x00000002
+	JGE          piece6
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip11
+
+loop12:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop12
+
+skip11:
+	MOVQ         base_base+24(FP), R8
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	ADDQ         $0x00000001, SI
+	SUBQ         $0x00000001, DI
+	JNZ          next2
+	JMP          done3
+
+piece6:
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       Y2, Y1, Y6
+	VMULPS       Y3, Y1, Y7
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip13
+
+loop14:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop14
+
+skip13:
+	MOVQ         base_base+24(FP), R8
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	ADDQ         $0x00000002, SI
+	SUBQ         $0x00000002, DI
+	JNZ          next2
+	JMP          done3
+
+piece7:
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       Y2, Y1, Y6
+	VMULPS       Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VMULPS       Y2, Y0, Y8
+	VMULPS       Y3, Y0, Y9
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip15
+
+loop16:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VFMADD231PS  Y2, Y0, Y8
+	VFMADD231PS  Y3, Y0, Y9
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop16
+
+skip15:
+	MOVQ         base_base+24(FP), R8
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y8, X8
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	ADDQ         $0x00000003, SI
+	SUBQ         $0x00000003, DI
+	JNZ          next2
+	JMP          done3
+
+piece8:
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       Y2, Y1, Y6
+	VMULPS       Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VMULPS       Y2, Y0, Y8
+	VMULPS       Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VMULPS       Y2, Y1, Y10
+	VMULPS       Y3, Y1, Y11
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip17
+
+loop18:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VFMADD231PS  Y2, Y0, Y8
+	VFMADD231PS  Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VFMADD231PS  Y2, Y1, Y10
+	VFMADD231PS  Y3, Y1, Y11
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop18
+
+skip17:
+	MOVQ         base_base+24(FP), R8
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y8, X8
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 24(R8)(SI*8), Y0
+	VCVTPS2PD    X10, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y10, X10
+	VCVTPS2PD    X10, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X11, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y11, X11
+	VCVTPS2PD    X11, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	ADDQ         $0x00000004, SI
+	SUBQ         $0x00000004, DI
+	JNZ          next2
+	JMP          done3
+
+piece9:
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       Y2, Y1, Y6
+	VMULPS       Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VMULPS       Y2, Y0, Y8
+	VMULPS       Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VMULPS       Y2, Y1, Y10
+	VMULPS       Y3, Y1, Y11
+	VBROADCASTSS 16(R8), Y0
+	VMULPS       Y2, Y0, Y12
+	VMULPS       Y3, Y0, Y13
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip19
+
+loop20:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VFMADD231PS  Y2, Y0, Y8
+	VFMADD231PS  Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VFMADD231PS  Y2, Y1, Y10
+	VFMADD231PS  Y3, Y1, Y11
+	VBROADCASTSS 16(R8), Y0
+	VFMADD231PS  Y2, Y0, Y12
+	VFMADD231PS  Y3, Y0, Y13
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop20
+
+skip19:
+	MOVQ         base_base+24(FP), R8
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y8, X8
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 24(R8)(SI*8), Y0
+	VCVTPS2PD    X10, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y10, X10
+	VCVTPS2PD    X10, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X11, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y11, X11
+	VCVTPS2PD    X11, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 32(R8)(SI*8), Y0
+	VCVTPS2PD    X12, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y12, X12
+	VCVTPS2PD    X12, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X13, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y13, X13
+	VCVTPS2PD    X13, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	ADDQ         $0x00000005, SI
+	SUBQ         $0x00000005, DI
+	JNZ          next2
+	JMP          done3
+
+piece10:
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       Y2, Y1, Y6
+	VMULPS       Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VMULPS       Y2, Y0, Y8
+	VMULPS       Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VMULPS       Y2, Y1, Y10
+	VMULPS       Y3, Y1, Y11
+	VBROADCASTSS 16(R8), Y0
+	VMULPS       Y2, Y0, Y12
+	VMULPS       Y3, Y0, Y13
+	VBROADCASTSS 20(R8), Y1
+	VMULPS       Y2, Y1, Y14
+	VMULPS       Y3, Y1, Y15
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip21
+
+loop22:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VFMADD231PS  Y2, Y0, Y8
+	VFMADD231PS  Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VFMADD231PS  Y2, Y1, Y10
+	VFMADD231PS  Y3, Y1, Y11
+	VBROADCASTSS 16(R8), Y0
+	VFMADD231PS  Y2, Y0, Y12
+	VFMADD231PS  Y3, Y0, Y13
+	VBROADCASTSS 20(R8), Y1
+	VFMADD231PS  Y2, Y1, Y14
+	VFMADD231PS  Y3, Y1, Y15
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop22
+
+skip21:
+	MOVQ         base_base+24(FP), R8
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y8, X8
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 24(R8)(SI*8), Y0
+	VCVTPS2PD    X10, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y10, X10
+	VCVTPS2PD    X10, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X11, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y11, X11
+	VCVTPS2PD    X11, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 32(R8)(SI*8), Y0
+	VCVTPS2PD    X12, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y12, X12
+	VCVTPS2PD    X12, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X13, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y13, X13
+	VCVTPS2PD    X13, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 40(R8)(SI*8), Y0
+	VCVTPS2PD    X14, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y14, X14
+	VCVTPS2PD    X14, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X15, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y15, X15
+	VCVTPS2PD    X15, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	ADDQ         $0x00000006, SI
+	SUBQ         $0x00000006, DI
+	JNZ          next2
+
+done3:
+	ADDQ $0x00000040, 16(SP)
+	ADDQ $0x00000080, 24(SP)
+	SUBQ $0x00000010, 8(SP)
+	JGT  across1
+	VZEROUPPER
+	RET
+
+// func shiftedAVX512(c *byte, a *byte, b *byte, base []float64)
+// Requires: AVX, FMA3
+TEXT ·shiftedAVX512(SB), NOSPLIT, $32-48
+	MOVQ a+8(FP), AX
+	MOVQ 16(AX), AX
+	SHLQ $0x02, AX
+	MOVQ b+16(FP), CX
+	MOVQ 16(CX), CX
+	SHLQ $0x02, CX
+	MOVQ c+0(FP), DX
+	MOVQ 16(DX), DX
+	SHLQ $0x03, DX
+	MOVQ b+16(FP), BX
+	MOVQ (BX), BX
+	MOVQ BX, (SP)
+	MOVQ c+0(FP), BX
+	MOVQ 8(BX), BX
+	MOVQ BX, 8(SP)
+	MOVQ b+16(FP), BX
+	MOVQ 24(BX), BX
+	MOVQ BX, 16(SP)
+	MOVQ c+0(FP), BX
+	MOVQ 24(BX), BX
+	MOVQ BX, 24(SP)
+
+across1:
+	MOVQ 24(SP), BX
+	XORQ SI, SI
+	MOVQ c+0(FP), DI
+	MOVQ (DI), DI
+
+next2:
+	CMPQ         DI, $0x00000008
+	JGT          piece10
+	CMPQ         DI, $0x00000006
+	JGT          piece8
+	CMPQ         DI, $0x00000006
+	JGE          piece10
+	CMPQ         DI, $0x00000005
+	JGE          piece9
+	CMPQ         DI, $0x00000004
+	JGE          piece8
+	CMPQ         DI, $0x00000003
+	JGE          piece7
+	CMPQ         DI, $0x00000002
+	JGE          piece6
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip11
+
+loop12:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop12
+
+skip11:
+	MOVQ         base_base+24(FP), R8
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	ADDQ         $0x00000001, SI
+	SUBQ         $0x00000001, DI
+	JNZ          next2
+	JMP          done3
+
+piece6:
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       Y2, Y1, Y6
+	VMULPS       Y3, Y1, Y7
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip13
+
+loop14:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop14
+
+skip13:
+	MOVQ         base_base+24(FP), R8
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	ADDQ         $0x00000002, SI
+	SUBQ         $0x00000002, DI
+	JNZ          next2
+	JMP          done3
+
+piece7:
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       Y2, Y1, Y6
+	VMULPS       Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VMULPS       Y2, Y0, Y8
+	VMULPS       Y3, Y0, Y9
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip15
+
+loop16:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VFMADD231PS  Y2, Y0, Y8
+	VFMADD231PS  Y3, Y0, Y9
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop16
+
+skip15:
+	MOVQ         base_base+24(FP), R8
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y8, X8
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	ADDQ         $0x00000003, SI
+	SUBQ         $0x00000003, DI
+	JNZ          next2
+	JMP          done3
+
+piece8:
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       Y2, Y1, Y6
+	VMULPS       Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VMULPS       Y2, Y0, Y8
+	VMULPS       Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VMULPS       Y2, Y1, Y10
+	VMULPS       Y3, Y1, Y11
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip17
+
+loop18:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VFMADD231PS  Y2, Y0, Y8
+	VFMADD231PS  Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VFMADD231PS  Y2, Y1, Y10
+	VFMADD231PS  Y3, Y1, Y11
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop18
+
+skip17:
+	MOVQ         base_base+24(FP), R8
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y8, X8
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 24(R8)(SI*8), Y0
+	VCVTPS2PD    X10, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y10, X10
+	VCVTPS2PD    X10, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X11, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y11, X11
+	VCVTPS2PD    X11, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	ADDQ         $0x00000004, SI
+	SUBQ         $0x00000004, DI
+	JNZ          next2
+	JMP          done3
+
+piece9:
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       Y2, Y1, Y6
+	VMULPS       Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VMULPS       Y2, Y0, Y8
+	VMULPS       Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VMULPS       Y2, Y1, Y10
+	VMULPS       Y3, Y1, Y11
+	VBROADCASTSS 16(R8), Y0
+	VMULPS       Y2, Y0, Y12
+	VMULPS       Y3, Y0, Y13
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip19
+
+loop20:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VFMADD231PS  Y2, Y0, Y8
+	VFMADD231PS  Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VFMADD231PS  Y2, Y1, Y10
+	VFMADD231PS  Y3, Y1, Y11
+	VBROADCASTSS 16(R8), Y0
+	VFMADD231PS  Y2, Y0, Y12
+	VFMADD231PS  Y3, Y0, Y13
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop20
+
+skip19:
+	MOVQ         base_base+24(FP), R8
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y8, X8
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 24(R8)(SI*8), Y0
+	VCVTPS2PD    X10, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y10, X10
+	VCVTPS2PD    X10, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X11, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y11, X11
+	VCVTPS2PD    X11, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 32(R8)(SI*8), Y0
+	VCVTPS2PD    X12, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y12, X12
+	VCVTPS2PD    X12, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X13, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y13, X13
+	VCVTPS2PD    X13, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	ADDQ         $0x00000005, SI
+	SUBQ         $0x00000005, DI
+	JNZ          next2
+	JMP          done3
+
+piece10:
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       Y2, Y1, Y6
+	VMULPS       Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VMULPS       Y2, Y0, Y8
+	VMULPS       Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VMULPS       Y2, Y1, Y10
+	VMULPS       Y3, Y1, Y11
+	VBROADCASTSS 16(R8), Y0
+	VMULPS       Y2, Y0, Y12
+	VMULPS       Y3, Y0, Y13
+	VBROADCASTSS 20(R8), Y1
+	VMULPS       Y2, Y1, Y14
+	VMULPS       Y3, Y1, Y15
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip21
+
+loop22:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VFMADD231PS  Y2, Y0, Y8
+	VFMADD231PS  Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VFMADD231PS  Y2, Y1, Y10
+	VFMADD231PS  Y3, Y1, Y11
+	VBROADCASTSS 16(R8), Y0
+	VFMADD231PS  Y2, Y0, Y12
+	VFMADD231PS  Y3, Y0, Y13
+	VBROADCASTSS 20(R8), Y1
+	VFMADD231PS  Y2, Y1, Y14
+	VFMADD231PS  Y3, Y1, Y15
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop22
+
+skip21:
+	MOVQ         base_base+24(FP), R8
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y8, X8
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 24(R8)(SI*8), Y0
+	VCVTPS2PD    X10, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y10, X10
+	VCVTPS2PD    X10, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X11, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y11, X11
+	VCVTPS2PD    X11, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 32(R8)(SI*8), Y0
+	VCVTPS2PD    X12, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y12, X12
+	VCVTPS2PD    X12, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X13, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y13, X13
+	VCVTPS2PD    X13, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	VBROADCASTSD 40(R8)(SI*8), Y0
+	VCVTPS2PD    X14, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (BX)
+	VEXTRACTF128 $0x01, Y14, X14
+	VCVTPS2PD    X14, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(BX)
+	VCVTPS2PD    X15, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(BX)
+	VEXTRACTF128 $0x01, Y15, X15
+	VCVTPS2PD    X15, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(BX)
+	ADDQ         DX, BX
+	ADDQ         $0x00000006, SI
+	SUBQ         $0x00000006, DI
+	JNZ          next2
+
+done3:
+	ADDQ $0x00000040, 16(SP)
+	ADDQ $0x00000080, 24(SP)
+	SUBQ $0x00000010, 8(SP)
+	JGT  across1
+	VZEROUPPER
+	RET
+
+// func shiftedSquaresAVX2(c *byte, a *byte, b *byte, base []float64, weights []float64, out []float64)
+// Requires: AVX, FMA3
+TEXT ·shiftedSquaresAVX2(SB), NOSPLIT, $40-96
+	MOVQ a+8(FP), AX
+	MOVQ 16(AX), AX
+	SHLQ $0x02, AX
+	MOVQ b+16(FP), CX
+	MOVQ 16(CX), CX
+	SHLQ $0x02, CX
+	MOVQ c+0(FP), DX
+	MOVQ 16(DX), DX
+	SHLQ $0x03, DX
+	MOVQ b+16(FP), BX
+	MOVQ (BX), BX
+	MOVQ BX, (SP)
+	MOVQ c+0(FP), BX
+	MOVQ 8(BX), BX
+	MOVQ BX, 8(SP)
+	MOVQ b+16(FP), BX
+	MOVQ 24(BX), BX
+	MOVQ BX, 16(SP)
+	MOVQ c+0(FP), BX
+	MOVQ 24(BX), BX
+	MOVQ BX, 24(SP)
+	MOVQ out_base+72(FP), BX
+	MOVQ BX, 32(SP)
+
+across1:
+	MOVQ 24(SP), BX
+	XORQ SI, SI
+	MOVQ c+0(FP), DI
+	MOVQ (DI), DI
+
+next2:
+	CMPQ         DI, $0x00000008
+	JGT          piece10
+	CMPQ         DI, $0x00000006
+	JGT          piece8
+	CMPQ         DI, $0x00000006
+	JGE          piece10
+	CMPQ         DI, $0x00000005
+	JGE          piece9
+	CMPQ         DI, $0x00000004
+	JGE          piece8
+	CMPQ         DI, $0x00000003
+	JGE          piece7
+	CMPQ         DI, $0x00000002
+	JGE          piece6
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip11
+
+loop12:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop12
+
+skip11:
+	MOVQ         base_base+24(FP), R8
+	MOVQ         32(SP), R9
+	MOVQ         weights_base+48(FP), R10
+	MOVQ         BX, R11
+	VMOVUPD      (R9), Y2
+	VMOVUPD      32(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y4
+	VADDPD       Y0, Y4, Y4
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y4
+	VFMADD231PD  Y4, Y4, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, (R9)
+	VMOVUPD      Y3, 32(R9)
+	MOVQ         BX, R11
+	VMOVUPD      64(R9), Y2
+	VMOVUPD      96(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y5
+	VADDPD       Y0, Y5, Y5
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, 64(R9)
+	VMOVUPD      Y3, 96(R9)
+	IMUL3Q       $0x00000001, DX, R8
+	ADDQ         R8, BX
+	ADDQ         $0x00000001, SI
+	SUBQ         $0x00000001, DI
+	JNZ          next2
+	JMP          done3
+
+piece6:
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       Y2, Y1, Y6
+	VMULPS       Y3, Y1, Y7
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip13
+
+loop14:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop14
+
+skip13:
+	MOVQ         base_base+24(FP), R8
+	MOVQ         32(SP), R9
+	MOVQ         weights_base+48(FP), R10
+	MOVQ         BX, R11
+	VMOVUPD      (R9), Y2
+	VMOVUPD      32(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y4
+	VADDPD       Y0, Y4, Y4
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y4
+	VFMADD231PD  Y4, Y4, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y6
+	VADDPD       Y0, Y6, Y6
+	VBROADCASTSD 8(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y6
+	VFMADD231PD  Y6, Y6, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, (R9)
+	VMOVUPD      Y3, 32(R9)
+	MOVQ         BX, R11
+	VMOVUPD      64(R9), Y2
+	VMOVUPD      96(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y5
+	VADDPD       Y0, Y5, Y5
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y7
+	VADDPD       Y0, Y7, Y7
+	VBROADCASTSD 8(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y7
+	VFMADD231PD  Y7, Y7, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, 64(R9)
+	VMOVUPD      Y3, 96(R9)
+	IMUL3Q       $0x00000002, DX, R8
+	ADDQ         R8, BX
+	ADDQ         $0x00000002, SI
+	SUBQ         $0x00000002, DI
+	JNZ          next2
+	JMP          done3
+
+piece7:
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       Y2, Y1, Y6
+	VMULPS       Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VMULPS       Y2, Y0, Y8
+	VMULPS       Y3, Y0, Y9
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip15
+
+loop16:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VFMADD231PS  Y2, Y0, Y8
+	VFMADD231PS  Y3, Y0, Y9
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop16
+
+skip15:
+	MOVQ         base_base+24(FP), R8
+	MOVQ         32(SP), R9
+	MOVQ         weights_base+48(FP), R10
+	MOVQ         BX, R11
+	VMOVUPD      (R9), Y2
+	VMOVUPD      32(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y4
+	VADDPD       Y0, Y4, Y4
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y4
+	VFMADD231PD  Y4, Y4, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y6
+	VADDPD       Y0, Y6, Y6
+	VBROADCASTSD 8(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y6
+	VFMADD231PD  Y6, Y6, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y8, X8
+	VCVTPS2PD    X8, Y8
+	VADDPD       Y0, Y8, Y8
+	VBROADCASTSD 16(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y8
+	VFMADD231PD  Y8, Y8, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, (R9)
+	VMOVUPD      Y3, 32(R9)
+	MOVQ         BX, R11
+	VMOVUPD      64(R9), Y2
+	VMOVUPD      96(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y5
+	VADDPD       Y0, Y5, Y5
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y7
+	VADDPD       Y0, Y7, Y7
+	VBROADCASTSD 8(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y7
+	VFMADD231PD  Y7, Y7, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPS2PD    X9, Y9
+	VADDPD       Y0, Y9, Y9
+	VBROADCASTSD 16(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y9
+	VFMADD231PD  Y9, Y9, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, 64(R9)
+	VMOVUPD      Y3, 96(R9)
+	IMUL3Q       $0x00000003, DX, R8
+	ADDQ         R8, BX
+	ADDQ         $0x00000003, SI
+	SUBQ         $0x00000003, DI
+	JNZ          next2
+	JMP          done3
+
+piece8:
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       Y2, Y1, Y6
+	VMULPS       Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VMULPS       Y2, Y0, Y8
+	VMULPS       Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VMULPS       Y2, Y1, Y10
+	VMULPS       Y3, Y1, Y11
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip17
+
+loop18:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VFMADD231PS  Y2, Y0, Y8
+	VFMADD231PS  Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VFMADD231PS  Y2, Y1, Y10
+	VFMADD231PS  Y3, Y1, Y11
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop18
+
+skip17:
+	MOVQ         base_base+24(FP), R8
+	MOVQ         32(SP), R9
+	MOVQ         weights_base+48(FP), R10
+	MOVQ         BX, R11
+	VMOVUPD      (R9), Y2
+	VMOVUPD      32(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y4
+	VADDPD       Y0, Y4, Y4
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y4
+	VFMADD231PD  Y4, Y4, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y6
+	VADDPD       Y0, Y6, Y6
+	VBROADCASTSD 8(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y6
+	VFMADD231PD  Y6, Y6, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y8, X8
+	VCVTPS2PD    X8, Y8
+	VADDPD       Y0, Y8, Y8
+	VBROADCASTSD 16(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y8
+	VFMADD231PD  Y8, Y8, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 24(R8)(SI*8), Y0
+	VCVTPS2PD    X10, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y10, X10
+	VCVTPS2PD    X10, Y10
+	VADDPD       Y0, Y10, Y10
+	VBROADCASTSD 24(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y10
+	VFMADD231PD  Y10, Y10, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, (R9)
+	VMOVUPD      Y3, 32(R9)
+	MOVQ         BX, R11
+	VMOVUPD      64(R9), Y2
+	VMOVUPD      96(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y5
+	VADDPD       Y0, Y5, Y5
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y7
+	VADDPD       Y0, Y7, Y7
+	VBROADCASTSD 8(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y7
+	VFMADD231PD  Y7, Y7, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPS2PD    X9, Y9
+	VADDPD       Y0, Y9, Y9
+	VBROADCASTSD 16(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y9
+	VFMADD231PD  Y9, Y9, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 24(R8)(SI*8), Y0
+	VCVTPS2PD    X11, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y11, X11
+	VCVTPS2PD    X11, Y11
+	VADDPD       Y0, Y11, Y11
+	VBROADCASTSD 24(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y11
+	VFMADD231PD  Y11, Y11, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, 64(R9)
+	VMOVUPD      Y3, 96(R9)
+	IMUL3Q       $0x00000004, DX, R8
+	ADDQ         R8, BX
+	ADDQ         $0x00000004, SI
+	SUBQ         $0x00000004, DI
+	JNZ          next2
+	JMP          done3
+
+piece9:
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       Y2, Y1, Y6
+	VMULPS       Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VMULPS       Y2, Y0, Y8
+	VMULPS       Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VMULPS       Y2, Y1, Y10
+	VMULPS       Y3, Y1, Y11
+	VBROADCASTSS 16(R8), Y0
+	VMULPS       Y2, Y0, Y12
+	VMULPS       Y3, Y0, Y13
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip19
+
+loop20:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VFMADD231PS  Y2, Y0, Y8
+	VFMADD231PS  Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VFMADD231PS  Y2, Y1, Y10
+	VFMADD231PS  Y3, Y1, Y11
+	VBROADCASTSS 16(R8), Y0
+	VFMADD231PS  Y2, Y0, Y12
+	VFMADD231PS  Y3, Y0, Y13
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop20
+
+skip19:
+	MOVQ         base_base+24(FP), R8
+	MOVQ         32(SP), R9
+	MOVQ         weights_base+48(FP), R10
+	MOVQ         BX, R11
+	VMOVUPD      (R9), Y2
+	VMOVUPD      32(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y4
+	VADDPD       Y0, Y4, Y4
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y4
+	VFMADD231PD  Y4, Y4, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y6
+	VADDPD       Y0, Y6, Y6
+	VBROADCASTSD 8(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y6
+	VFMADD231PD  Y6, Y6, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y8, X8
+	VCVTPS2PD    X8, Y8
+	VADDPD       Y0, Y8, Y8
+	VBROADCASTSD 16(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y8
+	VFMADD231PD  Y8, Y8, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 24(R8)(SI*8), Y0
+	VCVTPS2PD    X10, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y10, X10
+	VCVTPS2PD    X10, Y10
+	VADDPD       Y0, Y10, Y10
+	VBROADCASTSD 24(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y10
+	VFMADD231PD  Y10, Y10, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 32(R8)(SI*8), Y0
+	VCVTPS2PD    X12, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y12, X12
+	VCVTPS2PD    X12, Y12
+	VADDPD       Y0, Y12, Y12
+	VBROADCASTSD 32(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y12
+	VFMADD231PD  Y12, Y12, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, (R9)
+	VMOVUPD      Y3, 32(R9)
+	MOVQ         BX, R11
+	VMOVUPD      64(R9), Y2
+	VMOVUPD      96(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y5
+	VADDPD       Y0, Y5, Y5
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y7
+	VADDPD       Y0, Y7, Y7
+	VBROADCASTSD 8(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y7
+	VFMADD231PD  Y7, Y7, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPS2PD    X9, Y9
+	VADDPD       Y0, Y9, Y9
+	VBROADCASTSD 16(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y9
+	VFMADD231PD  Y9, Y9, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 24(R8)(SI*8), Y0
+	VCVTPS2PD    X11, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y11, X11
+	VCVTPS2PD    X11, Y11
+	VADDPD       Y0, Y11, Y11
+	VBROADCASTSD 24(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y11
+	VFMADD231PD  Y11, Y11, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 32(R8)(SI*8), Y0
+	VCVTPS2PD    X13, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y13, X13
+	VCVTPS2PD    X13, Y13
+	VADDPD       Y0, Y13, Y13
+	VBROADCASTSD 32(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y13
+	VFMADD231PD  Y13, Y13, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, 64(R9)
+	VMOVUPD      Y3, 96(R9)
+	IMUL3Q       $0x00000005, DX, R8
+	ADDQ         R8, BX
+	ADDQ         $0x00000005, SI
+	SUBQ         $0x00000005, DI
+	JNZ          next2
+	JMP          done3
+
+piece10:
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       Y2, Y1, Y6
+	VMULPS       Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VMULPS       Y2, Y0, Y8
+	VMULPS       Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VMULPS       Y2, Y1, Y10
+	VMULPS       Y3, Y1, Y11
+	VBROADCASTSS 16(R8), Y0
+	VMULPS       Y2, Y0, Y12
+	VMULPS       Y3, Y0, Y13
+	VBROADCASTSS 20(R8), Y1
+	VMULPS       Y2, Y1, Y14
+	VMULPS       Y3, Y1, Y15
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip21
+
+loop22:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VFMADD231PS  Y2, Y0, Y8
+	VFMADD231PS  Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VFMADD231PS  Y2, Y1, Y10
+	VFMADD231PS  Y3, Y1, Y11
+	VBROADCASTSS 16(R8), Y0
+	VFMADD231PS  Y2, Y0, Y12
+	VFMADD231PS  Y3, Y0, Y13
+	VBROADCASTSS 20(R8), Y1
+	VFMADD231PS  Y2, Y1, Y14
+	VFMADD231PS  Y3, Y1, Y15
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop22
+
+skip21:
+	MOVQ         base_base+24(FP), R8
+	MOVQ         32(SP), R9
+	MOVQ         weights_base+48(FP), R10
+	MOVQ         BX, R11
+	VMOVUPD      (R9), Y2
+	VMOVUPD      32(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y4
+	VADDPD       Y0, Y4, Y4
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y4
+	VFMADD231PD  Y4, Y4, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y6
+	VADDPD       Y0, Y6, Y6
+	VBROADCASTSD 8(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y6
+	VFMADD231PD  Y6, Y6, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y8, X8
+	VCVTPS2PD    X8, Y8
+	VADDPD       Y0, Y8, Y8
+	VBROADCASTSD 16(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y8
+	VFMADD231PD  Y8, Y8, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 24(R8)(SI*8), Y0
+	VCVTPS2PD    X10, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y10, X10
+	VCVTPS2PD    X10, Y10
+	VADDPD       Y0, Y10, Y10
+	VBROADCASTSD 24(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y10
+	VFMADD231PD  Y10, Y10, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 32(R8)(SI*8), Y0
+	VCVTPS2PD    X12, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y12, X12
+	VCVTPS2PD    X12, Y12
+	VADDPD       Y0, Y12, Y12
+	VBROADCASTSD 32(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y12
+	VFMADD231PD  Y12, Y12, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 40(R8)(SI*8), Y0
+	VCVTPS2PD    X14, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y14, X14
+	VCVTPS2PD    X14, Y14
+	VADDPD       Y0, Y14, Y14
+	VBROADCASTSD 40(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y14
+	VFMADD231PD  Y14, Y14, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, (R9)
+	VMOVUPD      Y3, 32(R9)
+	MOVQ         BX, R11
+	VMOVUPD      64(R9), Y2
+	VMOVUPD      96(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y5
+	VADDPD       Y0, Y5, Y5
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y7
+	VADDPD       Y0, Y7, Y7
+	VBROADCASTSD 8(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y7
+	VFMADD231PD  Y7, Y7, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPS2PD    X9, Y9
+	VADDPD       Y0, Y9, Y9
+	VBROADCASTSD 16(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y9
+	VFMADD231PD  Y9, Y9, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 24(R8)(SI*8), Y0
+	VCVTPS2PD    X11, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y11, X11
+	VCVTPS2PD    X11, Y11
+	VADDPD       Y0, Y11, Y11
+	VBROADCASTSD 24(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y11
+	VFMADD231PD  Y11, Y11, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 32(R8)(SI*8), Y0
+	VCVTPS2PD    X13, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y13, X13
+	VCVTPS2PD    X13, Y13
+	VADDPD       Y0, Y13, Y13
+	VBROADCASTSD 32(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y13
+	VFMADD231PD  Y13, Y13, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 40(R8)(SI*8), Y0
+	VCVTPS2PD    X15, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y15, X15
+	VCVTPS2PD    X15, Y15
+	VADDPD       Y0, Y15, Y15
+	VBROADCASTSD 40(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y15
+	VFMADD231PD  Y15, Y15, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, 64(R9)
+	VMOVUPD      Y3, 96(R9)
+	IMUL3Q       $0x00000006, DX, R8
+	ADDQ         R8, BX
+	ADDQ         $0x00000006, SI
+	SUBQ         $0x00000006, DI
+	JNZ          next2
+
+done3:
+	ADDQ $0x00000040, 16(SP)
+	ADDQ $0x00000080, 24(SP)
+	ADDQ $0x00000080, 32(SP)
+	SUBQ $0x00000010, 8(SP)
+	JGT  across1
+	VZEROUPPER
+	RET
+
+// func shiftedSquaresAVX512(c *byte, a *byte, b *byte, base []float64, weights []float64, out []float64)
+// Requires: AVX, FMA3
+TEXT ·shiftedSquaresAVX512(SB), NOSPLIT, $40-96
+	MOVQ a+8(FP), AX
+	MOVQ 16(AX), AX
+	SHLQ $0x02, AX
+	MOVQ b+16(FP), CX
+	MOVQ 16(CX), CX
+	SHLQ $0x02, CX
+	MOVQ c+0(FP), DX
+	MOVQ 16(DX), DX
+	SHLQ $0x03, DX
+	MOVQ b+16(FP), BX
+	MOVQ (BX), BX
+	MOVQ BX, (SP)
+	MOVQ c+0(FP), BX
+	MOVQ 8(BX), BX
+	MOVQ BX, 8(SP)
+	MOVQ b+16(FP), BX
+	MOVQ 24(BX), BX
+	MOVQ BX, 16(SP)
+	MOVQ c+0(FP), BX
+	MOVQ 24(BX), BX
+	MOVQ BX, 24(SP)
+	MOVQ out_base+72(FP), BX
+	MOVQ BX, 32(SP)
+
+across1:
+	MOVQ 24(SP), BX
+	XORQ SI, SI
+	MOVQ c+0(FP), DI
+	MOVQ (DI), DI
+
+next2:
+	CMPQ         DI, $0x00000008
+	JGT          piece10
+	CMPQ         DI, $0x00000006
+	JGT          piece8
+	CMPQ         DI, $0x00000006
+	JGE          piece10
+	CMPQ         DI, $0x00000005
+	JGE          piece9
+	CMPQ         DI, $0x00000004
+	JGE          piece8
+	CMPQ         DI, $0x00000003
+	JGE          piece7
+	CMPQ         DI, $0x00000002
+	JGE          piece6
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip11
+
+loop12:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop12
+
+skip11:
+	MOVQ         base_base+24(FP), R8
+	MOVQ         32(SP), R9
+	MOVQ         weights_base+48(FP), R10
+	MOVQ         BX, R11
+	VMOVUPD      (R9), Y2
+	VMOVUPD      32(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y4
+	VADDPD       Y0, Y4, Y4
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y4
+	VFMADD231PD  Y4, Y4, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, (R9)
+	VMOVUPD      Y3, 32(R9)
+	MOVQ         BX, R11
+	VMOVUPD      64(R9), Y2
+	VMOVUPD      96(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y5
+	VADDPD       Y0, Y5, Y5
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, 64(R9)
+	VMOVUPD      Y3, 96(R9)
+	IMUL3Q       $0x00000001, DX, R8
+	ADDQ         R8, BX
+	ADDQ         $0x00000001, SI
+	SUBQ         $0x00000001, DI
+	JNZ          next2
+	JMP          done3
+
+piece6:
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       Y2, Y1, Y6
+	VMULPS       Y3, Y1, Y7
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip13
+
+loop14:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop14
+
+skip13:
+	MOVQ         base_base+24(FP), R8
+	MOVQ         32(SP), R9
+	MOVQ         weights_base+48(FP), R10
+	MOVQ         BX, R11
+	VMOVUPD      (R9), Y2
+	VMOVUPD      32(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y4
+	VADDPD       Y0, Y4, Y4
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y4
+	VFMADD231PD  Y4, Y4, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y6
+	VADDPD       Y0, Y6, Y6
+	VBROADCASTSD 8(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y6
+	VFMADD231PD  Y6, Y6, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, (R9)
+	VMOVUPD      Y3, 32(R9)
+	MOVQ         BX, R11
+	VMOVUPD      64(R9), Y2
+	VMOVUPD      96(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y5
+	VADDPD       Y0, Y5, Y5
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y7
+	VADDPD       Y0, Y7, Y7
+	VBROADCASTSD 8(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y7
+	VFMADD231PD  Y7, Y7, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, 64(R9)
+	VMOVUPD      Y3, 96(R9)
+	IMUL3Q       $0x00000002, DX, R8
+	ADDQ         R8, BX
+	ADDQ         $0x00000002, SI
+	SUBQ         $0x00000002, DI
+	JNZ          next2
+	JMP          done3
+
+piece7:
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       Y2, Y1, Y6
+	VMULPS       Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VMULPS       Y2, Y0, Y8
+	VMULPS       Y3, Y0, Y9
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip15
+
+loop16:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VFMADD231PS  Y2, Y0, Y8
+	VFMADD231PS  Y3, Y0, Y9
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop16
+
+skip15:
+	MOVQ         base_base+24(FP), R8
+	MOVQ         32(SP), R9
+	MOVQ         weights_base+48(FP), R10
+	MOVQ         BX, R11
+	VMOVUPD      (R9), Y2
+	VMOVUPD      32(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y4
+	VADDPD       Y0, Y4, Y4
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y4
+	VFMADD231PD  Y4, Y4, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y6
+	VADDPD       Y0, Y6, Y6
+	VBROADCASTSD 8(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y6
+	VFMADD231PD  Y6, Y6, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y8, X8
+	VCVTPS2PD    X8, Y8
+	VADDPD       Y0, Y8, Y8
+	VBROADCASTSD 16(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y8
+	VFMADD231PD  Y8, Y8, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, (R9)
+	VMOVUPD      Y3, 32(R9)
+	MOVQ         BX, R11
+	VMOVUPD      64(R9), Y2
+	VMOVUPD      96(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y5
+	VADDPD       Y0, Y5, Y5
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y7
+	VADDPD       Y0, Y7, Y7
+	VBROADCASTSD 8(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y7
+	VFMADD231PD  Y7, Y7, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPS2PD    X9, Y9
+	VADDPD       Y0, Y9, Y9
+	VBROADCASTSD 16(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y9
+	VFMADD231PD  Y9, Y9, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, 64(R9)
+	VMOVUPD      Y3, 96(R9)
+	IMUL3Q       $0x00000003, DX, R8
+	ADDQ         R8, BX
+	ADDQ         $0x00000003, SI
+	SUBQ         $0x00000003, DI
+	JNZ          next2
+	JMP          done3
+
+piece8:
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       Y2, Y1, Y6
+	VMULPS       Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VMULPS       Y2, Y0, Y8
+	VMULPS       Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VMULPS       Y2, Y1, Y10
+	VMULPS       Y3, Y1, Y11
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip17
+
+loop18:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VFMADD231PS  Y2, Y0, Y8
+	VFMADD231PS  Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VFMADD231PS  Y2, Y1, Y10
+	VFMADD231PS  Y3, Y1, Y11
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop18
+
+skip17:
+	MOVQ         base_base+24(FP), R8
+	MOVQ         32(SP), R9
+	MOVQ         weights_base+48(FP), R10
+	MOVQ         BX, R11
+	VMOVUPD      (R9), Y2
+	VMOVUPD      32(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y4
+	VADDPD       Y0, Y4, Y4
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y4
+	VFMADD231PD  Y4, Y4, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y6
+	VADDPD       Y0, Y6, Y6
+	VBROADCASTSD 8(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y6
+	VFMADD231PD  Y6, Y6, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y8, X8
+	VCVTPS2PD    X8, Y8
+	VADDPD       Y0, Y8, Y8
+	VBROADCASTSD 16(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y8
+	VFMADD231PD  Y8, Y8, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 24(R8)(SI*8), Y0
+	VCVTPS2PD    X10, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y10, X10
+	VCVTPS2PD    X10, Y10
+	VADDPD       Y0, Y10, Y10
+	VBROADCASTSD 24(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y10
+	VFMADD231PD  Y10, Y10, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, (R9)
+	VMOVUPD      Y3, 32(R9)
+	MOVQ         BX, R11
+	VMOVUPD      64(R9), Y2
+	VMOVUPD      96(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y5
+	VADDPD       Y0, Y5, Y5
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y7
+	VADDPD       Y0, Y7, Y7
+	VBROADCASTSD 8(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y7
+	VFMADD231PD  Y7, Y7, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPS2PD    X9, Y9
+	VADDPD       Y0, Y9, Y9
+	VBROADCASTSD 16(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y9
+	VFMADD231PD  Y9, Y9, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 24(R8)(SI*8), Y0
+	VCVTPS2PD    X11, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y11, X11
+	VCVTPS2PD    X11, Y11
+	VADDPD       Y0, Y11, Y11
+	VBROADCASTSD 24(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y11
+	VFMADD231PD  Y11, Y11, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, 64(R9)
+	VMOVUPD      Y3, 96(R9)
+	IMUL3Q       $0x00000004, DX, R8
+	ADDQ         R8, BX
+	ADDQ         $0x00000004, SI
+	SUBQ         $0x00000004, DI
+	JNZ          next2
+	JMP          done3
+
+piece9:
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       Y2, Y1, Y6
+	VMULPS       Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VMULPS       Y2, Y0, Y8
+	VMULPS       Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VMULPS       Y2, Y1, Y10
+	VMULPS       Y3, Y1, Y11
+	VBROADCASTSS 16(R8), Y0
+	VMULPS       Y2, Y0, Y12
+	VMULPS       Y3, Y0, Y13
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip19
+
+loop20:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VFMADD231PS  Y2, Y0, Y8
+	VFMADD231PS  Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VFMADD231PS  Y2, Y1, Y10
+	VFMADD231PS  Y3, Y1, Y11
+	VBROADCASTSS 16(R8), Y0
+	VFMADD231PS  Y2, Y0, Y12
+	VFMADD231PS  Y3, Y0, Y13
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop20
+
+skip19:
+	MOVQ         base_base+24(FP), R8
+	MOVQ         32(SP), R9
+	MOVQ         weights_base+48(FP), R10
+	MOVQ         BX, R11
+	VMOVUPD      (R9), Y2
+	VMOVUPD      32(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y4
+	VADDPD       Y0, Y4, Y4
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y4
+	VFMADD231PD  Y4, Y4, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y6
+	VADDPD       Y0, Y6, Y6
+	VBROADCASTSD 8(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y6
+	VFMADD231PD  Y6, Y6, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y8, X8
+	VCVTPS2PD    X8, Y8
+	VADDPD       Y0, Y8, Y8
+	VBROADCASTSD 16(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y8
+	VFMADD231PD  Y8, Y8, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 24(R8)(SI*8), Y0
+	VCVTPS2PD    X10, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y10, X10
+	VCVTPS2PD    X10, Y10
+	VADDPD       Y0, Y10, Y10
+	VBROADCASTSD 24(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y10
+	VFMADD231PD  Y10, Y10, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 32(R8)(SI*8), Y0
+	VCVTPS2PD    X12, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y12, X12
+	VCVTPS2PD    X12, Y12
+	VADDPD       Y0, Y12, Y12
+	VBROADCASTSD 32(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y12
+	VFMADD231PD  Y12, Y12, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, (R9)
+	VMOVUPD      Y3, 32(R9)
+	MOVQ         BX, R11
+	VMOVUPD      64(R9), Y2
+	VMOVUPD      96(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y5
+	VADDPD       Y0, Y5, Y5
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y7
+	VADDPD       Y0, Y7, Y7
+	VBROADCASTSD 8(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y7
+	VFMADD231PD  Y7, Y7, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPS2PD    X9, Y9
+	VADDPD       Y0, Y9, Y9
+	VBROADCASTSD 16(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y9
+	VFMADD231PD  Y9, Y9, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 24(R8)(SI*8), Y0
+	VCVTPS2PD    X11, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y11, X11
+	VCVTPS2PD    X11, Y11
+	VADDPD       Y0, Y11, Y11
+	VBROADCASTSD 24(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y11
+	VFMADD231PD  Y11, Y11, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 32(R8)(SI*8), Y0
+	VCVTPS2PD    X13, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y13, X13
+	VCVTPS2PD    X13, Y13
+	VADDPD       Y0, Y13, Y13
+	VBROADCASTSD 32(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y13
+	VFMADD231PD  Y13, Y13, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, 64(R9)
+	VMOVUPD      Y3, 96(R9)
+	IMUL3Q       $0x00000005, DX, R8
+	ADDQ         R8, BX
+	ADDQ         $0x00000005, SI
+	SUBQ         $0x00000005, DI
+	JNZ          next2
+	JMP          done3
+
+piece10:
+	MOVQ         a+8(FP), R8
+	MOVQ         24(R8), R8
+	MOVQ         16(SP), R9
+	MOVQ         (SP), R10
+	LEAQ         (R8)(SI*4), R8
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VMULPS       Y2, Y1, Y6
+	VMULPS       Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VMULPS       Y2, Y0, Y8
+	VMULPS       Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VMULPS       Y2, Y1, Y10
+	VMULPS       Y3, Y1, Y11
+	VBROADCASTSS 16(R8), Y0
+	VMULPS       Y2, Y0, Y12
+	VMULPS       Y3, Y0, Y13
+	VBROADCASTSS 20(R8), Y1
+	VMULPS       Y2, Y1, Y14
+	VMULPS       Y3, Y1, Y15
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JZ           skip21
+
+loop22:
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VBROADCASTSS (R8), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	VBROADCASTSS 4(R8), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 8(R8), Y0
+	VFMADD231PS  Y2, Y0, Y8
+	VFMADD231PS  Y3, Y0, Y9
+	VBROADCASTSS 12(R8), Y1
+	VFMADD231PS  Y2, Y1, Y10
+	VFMADD231PS  Y3, Y1, Y11
+	VBROADCASTSS 16(R8), Y0
+	VFMADD231PS  Y2, Y0, Y12
+	VFMADD231PS  Y3, Y0, Y13
+	VBROADCASTSS 20(R8), Y1
+	VFMADD231PS  Y2, Y1, Y14
+	VFMADD231PS  Y3, Y1, Y15
+	ADDQ         AX, R8
+	ADDQ         CX, R9
+	DECQ         R10
+	JNZ          loop22
+
+skip21:
+	MOVQ         base_base+24(FP), R8
+	MOVQ         32(SP), R9
+	MOVQ         weights_base+48(FP), R10
+	MOVQ         BX, R11
+	VMOVUPD      (R9), Y2
+	VMOVUPD      32(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y4
+	VADDPD       Y0, Y4, Y4
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y4
+	VFMADD231PD  Y4, Y4, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y6
+	VADDPD       Y0, Y6, Y6
+	VBROADCASTSD 8(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y6
+	VFMADD231PD  Y6, Y6, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y8, X8
+	VCVTPS2PD    X8, Y8
+	VADDPD       Y0, Y8, Y8
+	VBROADCASTSD 16(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y8
+	VFMADD231PD  Y8, Y8, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 24(R8)(SI*8), Y0
+	VCVTPS2PD    X10, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y10, X10
+	VCVTPS2PD    X10, Y10
+	VADDPD       Y0, Y10, Y10
+	VBROADCASTSD 24(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y10
+	VFMADD231PD  Y10, Y10, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 32(R8)(SI*8), Y0
+	VCVTPS2PD    X12, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y12, X12
+	VCVTPS2PD    X12, Y12
+	VADDPD       Y0, Y12, Y12
+	VBROADCASTSD 32(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y12
+	VFMADD231PD  Y12, Y12, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 40(R8)(SI*8), Y0
+	VCVTPS2PD    X14, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y14, X14
+	VCVTPS2PD    X14, Y14
+	VADDPD       Y0, Y14, Y14
+	VBROADCASTSD 40(R10)(SI*8), Y0
+	VFMADD231PD  (R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  32(R11), Y0, Y14
+	VFMADD231PD  Y14, Y14, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, (R9)
+	VMOVUPD      Y3, 32(R9)
+	MOVQ         BX, R11
+	VMOVUPD      64(R9), Y2
+	VMOVUPD      96(R9), Y3
+	VBROADCASTSD (R8)(SI*8), Y0
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y5
+	VADDPD       Y0, Y5, Y5
+	VBROADCASTSD (R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 8(R8)(SI*8), Y0
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y7
+	VADDPD       Y0, Y7, Y7
+	VBROADCASTSD 8(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y7
+	VFMADD231PD  Y7, Y7, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 16(R8)(SI*8), Y0
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPS2PD    X9, Y9
+	VADDPD       Y0, Y9, Y9
+	VBROADCASTSD 16(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y9
+	VFMADD231PD  Y9, Y9, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 24(R8)(SI*8), Y0
+	VCVTPS2PD    X11, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y11, X11
+	VCVTPS2PD    X11, Y11
+	VADDPD       Y0, Y11, Y11
+	VBROADCASTSD 24(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y11
+	VFMADD231PD  Y11, Y11, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 32(R8)(SI*8), Y0
+	VCVTPS2PD    X13, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y13, X13
+	VCVTPS2PD    X13, Y13
+	VADDPD       Y0, Y13, Y13
+	VBROADCASTSD 32(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y13
+	VFMADD231PD  Y13, Y13, Y3
+	ADDQ         DX, R11
+	VBROADCASTSD 40(R8)(SI*8), Y0
+	VCVTPS2PD    X15, Y1
+	VADDPD       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y15, X15
+	VCVTPS2PD    X15, Y15
+	VADDPD       Y0, Y15, Y15
+	VBROADCASTSD 40(R10)(SI*8), Y0
+	VFMADD231PD  64(R11), Y0, Y1
+	VFMADD231PD  Y1, Y1, Y2
+	VFMADD231PD  96(R11), Y0, Y15
+	VFMADD231PD  Y15, Y15, Y3
+	ADDQ         DX, R11
+	VMOVUPD      Y2, 64(R9)
+	VMOVUPD      Y3, 96(R9)
+	IMUL3Q       $0x00000006, DX, R8
+	ADDQ         R8, BX
+	ADDQ         $0x00000006, SI
+	SUBQ         $0x00000006, DI
+	JNZ          next2
+
+done3:
+	ADDQ $0x00000040, 16(SP)
+	ADDQ $0x00000080, 24(SP)
+	ADDQ $0x00000080, 32(SP)
+	SUBQ $0x00000010, 8(SP)
+	JGT  across1
+	VZEROUPPER
+	RET

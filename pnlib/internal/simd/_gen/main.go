@@ -24,14 +24,14 @@ type kernel struct {
 }
 
 // layouts replaces the types that avo cannot see by others of the same size.
-var layouts = strings.NewReplacer("*Matrix", "*byte", "*triangle", "*byte", "effect", "float64")
+var layouts = strings.NewReplacer("*Matrix", "*byte", "*Singles", "*byte", "*triangle", "*byte", "effect", "float64")
 
 func main() {
 	flag.Parse()
 	pkg := flag.Arg(0)
 	kernels := map[string][]kernel{
 		"vec":   append(arithmeticKernels(), elementaryKernels()...),
-		"dense": matrixKernels(),
+		"dense": append(matrixKernels(), singlesKernels()...),
 	}[pkg]
 	if kernels == nil {
 		log.Fatal("usage: gen -out FILE vec|dense")
