@@ -9,6 +9,7 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/asymptotic"
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/figure"
+	"github.com/pnlab/pnlab/pnlib/internal/model"
 	"github.com/pnlab/pnlab/pnlib/internal/sobolev"
 )
 
@@ -23,7 +24,7 @@ type Stability struct {
 
 type stability struct {
 	asymptotic.Stability
-	order        int
+	norm         sobolev.Norm
 	identifiable bool
 	weakest      *expr.Expr
 }
@@ -44,23 +45,39 @@ func (st Stability) In(space Space) Stability {
 		if err != nil {
 			return found, err
 		}
-		// With this σ, the LAN norm is that of DL[h] in L².
-		ctx, e := context.Background(), asymptotic.Experiment{Equation: s.Equation, Of: s.Operator, Truth: u, Sigma: 1 / math.Sqrt(s.Domain.Volume())}
-		info, err := e.Information(ctx, m)
+		found.norm.S = float64(s.Order())
+		numbers, err := remembered(space.key(s.key(newKey("stability")).exprs(u)), func() ([]float64, error) { return stabilityNumbers(m, u, found.norm) })
 		if err != nil {
 			return found, err
 		}
-		if found.Stability, err = info.Stability(ctx, sobolev.Norm{S: float64(s.Order())}, 4); err != nil {
-			return found, err
+		n := m.Space.Dim()
+		found.Bounded, found.identifiable, found.weakest = numbers[0] > 0, numbers[1] > 0, expr.Mul(m.Weight, m.Space.Function(numbers[2:2+n]))
+		for row := range slices.Chunk(numbers[2+n:], 3) {
+			found.Levels, found.Dims, found.Constants = append(found.Levels, int(row[0])), append(found.Dims, int(row[1])), append(found.Constants, row[2])
 		}
-		weak := found.Stability
-		if !found.Bounded {
-			weak, err = info.Stability(ctx, sobolev.Norm{}, 2)
-		}
-		found.order, found.identifiable, found.weakest = s.Order(), weak.Bounded, expr.Mul(m.Weight, m.Space.Function(found.Weakest))
-		return found, err
+		return found, nil
 	})
 	return st
+}
+
+// stabilityNumbers returns the two verdicts, the weakest direction, and then each level with its dimension and constant.
+func stabilityNumbers(m *model.Model, u *expr.Expr, norm sobolev.Norm) ([]float64, error) {
+	// With this σ, the LAN norm is that of DL[h] in L².
+	ctx, e := context.Background(), asymptotic.Experiment{Equation: m.Equation, Of: m.Operator, Truth: u, Sigma: 1 / math.Sqrt(m.Domain.Volume())}
+	info, err := e.Information(ctx, m)
+	if err != nil {
+		return nil, err
+	}
+	strong, err := info.Stability(ctx, norm, 4)
+	weak, number := strong, map[bool]float64{true: 1}
+	if err == nil && !strong.Bounded {
+		weak, err = info.Stability(ctx, sobolev.Norm{}, 2)
+	}
+	numbers := append([]float64{number[strong.Bounded], number[weak.Bounded]}, strong.Weakest...)
+	for i, level := range strong.Levels {
+		numbers = append(numbers, float64(level), float64(strong.Dims[i]), strong.Constants[i])
+	}
+	return numbers, err
 }
 
 func (st Stability) place() (*setting, error) { return st.home.get("stability constant") }
@@ -98,7 +115,7 @@ func (st Stability) views() ([]any, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := Table{Title: fmt.Sprintf("Stability: the least C with ‖h‖ in H^{%d} ≤ C ‖DL[h]‖ in L²", s.order), Columns: []string{"level J", "dimension n", "C"}}
+	t := Table{Title: fmt.Sprintf("Stability: the least C with ‖h‖ in %v ≤ C ‖DL[h]‖ in L²", s.norm), Columns: []string{"level J", "dimension n", "C"}}
 	for i, level := range s.Levels {
 		t.Rows = append(t.Rows, []any{level, s.Dims[i], s.Constants[i]})
 	}
@@ -106,7 +123,7 @@ func (st Stability) views() ([]any, error) {
 	case s.Bounded:
 		t.Notes = []string{"Stable: the constant has settled."}
 	case s.identifiable:
-		t.Notes = []string{fmt.Sprintf("Identifiable, but not stable in H^{%d}: the constant keeps growing, so the theorems do not apply as stated.", s.order)}
+		t.Notes = []string{fmt.Sprintf("Identifiable, but not stable in %v: the constant keeps growing, so the theorems do not apply as stated.", s.norm)}
 	default:
 		t.Notes = []string{"Not identifiable: DL sends the weakest direction to zero, so no amount of data determines it."}
 	}

@@ -52,8 +52,8 @@ type Study struct {
 	// else 1, 1.25 or 1.75 in one, two or three dimensions.
 	Beta float64
 	// Prior is the same at every N. Left out, the degree is the least that the theory allows,
-	// the smoothness is Beta, and the amplitude is 16 times the truth's root mean square.
-	// A level in its Space holds J fixed.
+	// the smoothness is Beta, and the amplitude is 16 times the truth's root mean square,
+	// or 4 times for Contraction. A level in its Space holds J fixed.
 	Prior Prior
 	// Sigma is the noise level. Left out, it is half the root mean square of L[u₀].
 	Sigma float64
@@ -63,7 +63,8 @@ type Study struct {
 	N []int
 	// Levels holds J for each N. Left out, it follows the paper's rule.
 	Levels []int
-	// Replicates is the number of data sets at each N. Left out, it is 32, or 200 for Coverage and Normality.
+	// Replicates is the number of data sets at each N. Left out, it is 200 for Coverage
+	// and Normality, 16 for BvM and LaplaceAccuracy, and otherwise 64, 16 or 8 by dimension.
 	Replicates int
 	Seed       uint64
 	// Norms lists the norms to measure in. Left out, it is L², after H^m for Contraction and Approximation.

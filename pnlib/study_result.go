@@ -152,6 +152,9 @@ func slopeTable(c *study.Record) (Table, error) {
 			t.Rows = append(t.Rows, []any{s.Name, s.Slope, cell(s.SlopeLo), cell(s.SlopeHi), cmp.Or(cell(s.Theory), "below 0")})
 		}
 	}
+	if c.Replicates > 1 {
+		t.Notes = []string{"The intervals hold Monte Carlo error alone. On a finite grid a slope also differs from its limit, by a few hundredths."}
+	}
 	return t, nil
 }
 

@@ -89,9 +89,7 @@ func Exact(ctx context.Context, p laplace.Problem, post *model.Posterior, draws 
 		return run.Theta, false, nil
 	}
 	var quantities []diagnostics.Quantity
-	for _, k := range mcmc.Coarsest(p.Scale) {
-		quantities = append(quantities, diagnostics.Quantity{Chains: mcmc.Even(run.Theta.Row(k))})
-	}
+	quantities = append(quantities, mcmc.Coarsest(run.Theta, p.Scale)...)
 	report, err := diagnostics.Diagnose(ctx, quantities)
 	if err == nil {
 		err = report.Err()

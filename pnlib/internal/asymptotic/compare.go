@@ -26,6 +26,8 @@ type Reference struct {
 	draws dense.Matrix
 	// Size is the root mean square of the norm of a draw.
 	Size float64
+	// held is the part of Size² that the space holds. The rest is extrapolated.
+	held float64
 	// Floor returns the empirical W₁ between two samples of the law.
 	Floor func() float64
 }
@@ -42,15 +44,31 @@ func (i *Information) Reference(norm sobolev.Norm, seed uint64) (*Reference, err
 		r.Size = model.RMS(gauge.Norms(r.draws))
 		return r, nil
 	}
-	whitened := gauge.Gram.Clone()
-	dense.SolveLower(i.L, whitened)
-	whitened = whitened.T()
-	dense.SolveLower(i.L, whitened)
-	for k := range whitened.Rows {
-		r.Size += whitened.At(k, k)
+	r.held = trace(gauge.Gram, i.L)
+	r.Size = math.Sqrt(r.held)
+	// Each further level would add this ratio of what the one before it added.
+	ratio := math.Exp2(float64(i.Dim()) - 2*(float64(i.Of.Order())-norm.S))
+	if places := i.Model.Space.Within(slices.Max(i.Model.Levels) - 1); ratio < 1 && len(places) > 0 {
+		l, err := i.factorOn(context.Background(), places)
+		if err != nil {
+			return nil, err
+		}
+		// An increment near the ridge's effect on the trace is no guide, and too small to matter.
+		if added := r.held - trace(block(gauge.Gram, places), l); added > 1e-5*r.held {
+			r.Size = math.Sqrt(r.held + added*ratio/(1-ratio))
+		}
 	}
-	r.Size = math.Sqrt(r.Size)
 	return r, nil
+}
+
+// trace returns that of (L·Lᵀ)⁻¹·a.
+func trace(a, l dense.Matrix) (sum float64) {
+	a = a.Clone()
+	sobolev.Solve(l, a)
+	for k := range a.Rows {
+		sum += a.At(k, k)
+	}
+	return sum
 }
 
 // closedFormDim is the greatest dimension at which W₂ is computed, by a singular value decomposition.
@@ -82,7 +100,7 @@ func (r *Reference) Against(ctx context.Context, m *model.Model) (c *Comparison,
 	if c.Gauge, err = sobolev.NewGauge(m, sobolev.U, r.gauge.Norm, false); err != nil {
 		return nil, err
 	}
-	l, _, err := sobolev.Factor(ctx, block(r.Matrix, c.places), m.Space.Levels(), float64(r.Of.Order()))
+	l, err := r.factorOn(ctx, c.places)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +117,7 @@ func (r *Reference) Against(ctx context.Context, m *model.Model) (c *Comparison,
 		c.Gauge.Gram = block(r.gauge.Gram, c.places) // one quadrature for both, as their difference is small
 		c.prepareOverlap()
 	}
-	if l, _, err = sobolev.Factor(ctx, block(hilbert.Gram, c.places), m.Space.Levels(), hilbert.S); err != nil {
+	if l, err = sobolev.Factor(ctx, block(hilbert.Gram, c.places), m.Space.Levels(), hilbert.S); err != nil {
 		return nil, err
 	}
 	nearest := dense.Product(rows(hilbert.Gram, c.places), r.draws)
@@ -160,9 +178,12 @@ func (c *Comparison) Laplace(p *model.Posterior, n int) Bounds {
 	var svd mat.SVD
 	if c.overlap.Rows > 0 && svd.Factorize(dense.Product(c.overlap, root).Gonum(), mat.SVDNone) {
 		own := vec.Dot(root.Data, dense.Product(c.Gauge.Gram, root).Data)
-		b.Upper = math.Sqrt(max(0, own+c.Size*c.Size-2*vec.Sum(svd.Values(nil))))
+		b.Upper = math.Sqrt(max(0, own+c.held-2*vec.Sum(svd.Values(nil))))
 	} else {
 		b.Upper = mean(c.gauge.Norms(c.drawsLess(dense.Product(root, c.normals))))
+	}
+	if !c.gauge.Sup {
+		b.Upper = math.Sqrt(b.Upper*b.Upper + max(0, c.Size*c.Size-c.held))
 	}
 	b.Lower = min(b.Lower, b.Upper) // the lower is a Monte Carlo mean, and the two can be close
 	return b

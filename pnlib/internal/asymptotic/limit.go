@@ -67,7 +67,6 @@ type Information struct {
 	// Matrix holds the LAN inner products of the basis, and L its Cholesky factor.
 	Matrix, L dense.Matrix
 
-	ridge   []float64
 	x       [][]float64
 	weights []float64
 }
@@ -91,7 +90,7 @@ func (e Experiment) Information(ctx context.Context, m *model.Model) (*Informati
 	if info.Matrix = form.Matrix(); model.NotFinite(info.Matrix.Data) >= 0 {
 		return nil, errors.New("the operator has no finite derivative at the truth, so there is no information operator")
 	}
-	info.L, info.ridge, err = sobolev.Factor(ctx, info.Matrix, m.Space.Levels(), float64(e.Of.Order()))
+	info.L, err = sobolev.Factor(ctx, info.Matrix, m.Space.Levels(), float64(e.Of.Order()))
 	return info, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/cmplx"
+	"slices"
 	"sync"
 
 	"gonum.org/v1/gonum/dsp/fourier"
@@ -32,20 +33,19 @@ func Rough(e *model.Equation, s float64, flat bool) *expr.Expr {
 		if e.Domain.Inside == nil && e.Sides != nil {
 			ends = e.Sides[axis]
 		}
-		w := &waves{axis: axis, lo: e.Domain.Lo[axis], length: e.Domain.Hi[axis] - e.Domain.Lo[axis], s: s}
+		w := waves{axis: axis, lo: e.Domain.Lo[axis], length: e.Domain.Hi[axis] - e.Domain.Lo[axis], s: s}
 		for end, c := range ends {
 			w.odd[end] = c != model.Neumann && c != model.Free
 		}
-		factors = append(factors, expr.Leaf(w))
+		factors = append(factors, expr.Leaf(w.ready()))
 		// A quarter wave gives one end a second zero, and is even about the other.
 		for end, c := range ends {
 			if c == model.Clamped {
-				quarter := *w
-				quarter.s, quarter.odd, quarter.tables = math.Inf(1), [2]bool{end == 0, end == 1}, nil
+				quarter := w
+				quarter.s, quarter.odd = math.Inf(1), [2]bool{end == 0, end == 1}
 				factors = append(factors, expr.Leaf(quarter.ready()))
 			}
 		}
-		w.ready()
 	}
 	if e.Domain.Inside != nil && e.Sides != nil {
 		c := e.Sides[0][0]
@@ -80,7 +80,21 @@ type waves struct {
 	tables        func(order int) []float64
 }
 
-func (w *waves) ready() *waves {
+// recent holds the last few series, as a truth is built anew wherever it is used, and its tables take milliseconds.
+var recent struct {
+	sync.Mutex
+	list []*waves
+}
+
+func (w waves) ready() *waves {
+	recent.Lock()
+	defer recent.Unlock()
+	for _, other := range recent.list {
+		if other.Key() == w.Key() {
+			return other
+		}
+	}
+	recent.list = append(recent.list[max(0, len(recent.list)-11):], &w)
 	derivatives := memo(w.derivative)
 	w.tables = memo(func(order int) []float64 {
 		table, factor := make([]float64, (nodes+1)*taylorTerms), math.Pow(w.length, -float64(order))
@@ -92,7 +106,7 @@ func (w *waves) ready() *waves {
 		}
 		return table
 	})
-	return w
+	return &w
 }
 
 // memo computes each value of f once.
@@ -122,8 +136,12 @@ func (w *waves) derivative(order int) []float64 {
 		}
 		spectrum[frequency] = complex(math.Copysign(size, math.Sin(float64(k*k)))/2, 0) * cmplx.Rect(1, float64(phase%4)*math.Pi/2)
 	}
-	return fourier.NewFFT(4*nodes).Sequence(nil, spectrum)[:nodes+1]
+	fft := transforms.Get().(*fourier.FFT)
+	defer transforms.Put(fft)
+	return slices.Clone(fft.Sequence(nil, spectrum)[:nodes+1])
 }
+
+var transforms = sync.Pool{New: func() any { return fourier.NewFFT(4 * nodes) }}
 
 func (w *waves) Key() string { return fmt.Sprint("waves ", w.axis, w.lo, w.length, w.s, w.odd) }
 

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/pnlab/pnlab/pnlib/internal/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/model"
 	"github.com/pnlab/pnlab/pnlib/internal/sobolev"
 	"github.com/pnlab/pnlab/pnlib/internal/vec"
@@ -32,22 +33,19 @@ func (i *Information) Stability(ctx context.Context, norm sobolev.Norm, levels i
 	}
 	top := slices.Max(i.Model.Levels)
 	for level := max(0, top+1-levels); level <= top; level++ {
-		places, l, ridge := i.Model.Space.Within(level), i.L, i.ridge
+		places, l := i.Model.Space.Within(level), i.L
 		if len(places) == 0 {
 			continue
 		}
 		if level < top {
-			if l, ridge, err = sobolev.Factor(ctx, block(i.Matrix, places), pick(i.Model.Space.Levels(), places), float64(i.Of.Order())); err != nil {
+			if l, err = i.factorOn(ctx, places); err != nil {
 				return s, err
 			}
 		}
 		square, h := Extreme(block(gauge.Gram, places), l)
-		held := 0.0 // the ridge's share of hᵀ(I + ridge)h = 1
-		for k, v := range h {
-			held += ridge[k] * v * v
-		}
-		vec.Scale(h, 1/math.Sqrt(square), h)
-		if held > 0.5 {
+		// The factor gives h the LAN norm 1. If quadrature finds far less, the rest was its ridge or its rounding.
+		null := i.square(places, h) < 0.5
+		if vec.Scale(h, 1/math.Sqrt(square), h); null {
 			square = math.Inf(1)
 		}
 		s.Levels, s.Dims, s.Constants, s.Weakest = append(s.Levels, level), append(s.Dims, len(places)), append(s.Constants, math.Sqrt(square)), h
@@ -58,12 +56,24 @@ func (i *Information) Stability(ctx context.Context, norm sobolev.Norm, levels i
 	return s, nil
 }
 
-func pick[T any](v []T, places []int) []T {
-	out := make([]T, len(places))
-	for i, at := range places {
-		out[i] = v[at]
+// square returns the squared LAN norm of the function with the coefficients h at the places.
+func (i *Information) square(places []int, h []float64) float64 {
+	theta := make([]float64, i.L.Rows)
+	for k, at := range places {
+		theta[at] = h[k]
 	}
-	return out
+	values := expr.Eval(i.x, i.Score(expr.Mul(i.Model.Weight, i.Model.Space.Function(theta))))[0]
+	vec.Mul(values, values, values)
+	return vec.Dot(values, i.weights)
+}
+
+// factorOn factors the block of I on the places of a coarser space.
+func (i *Information) factorOn(ctx context.Context, places []int) (dense.Matrix, error) {
+	levels := make([]int, len(places))
+	for k, at := range places {
+		levels[k] = i.Model.Space.Levels()[at]
+	}
+	return sobolev.Factor(ctx, block(i.Matrix, places), levels, float64(i.Of.Order()))
 }
 
 // rows returns the rows of a matrix at the places.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/pnlab/pnlab/pnlib/internal/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
@@ -179,22 +178,20 @@ func Solve(l, b dense.Matrix) {
 // Factor returns the Cholesky factor of a semidefinite form of the given order
 // of derivatives, after adding the least ridge that lets it succeed. A curved
 // domain needs one, since some of the box's splines lie outside it.
-func Factor(ctx context.Context, a dense.Matrix, levels []int, order float64) (l dense.Matrix, ridge []float64, err error) {
+func Factor(ctx context.Context, a dense.Matrix, levels []int, order float64) (l dense.Matrix, err error) {
 	size, growth := math.SmallestNonzeroFloat64*1e30, make([]float64, len(levels))
 	for i, j := range levels {
 		growth[i] = math.Pow(4, float64(j)*order)
 		size = max(size, a.At(i, i)/growth[i])
 	}
-	ridge = slices.Clone(growth)
 	for share := 1e-12; share < 1e-5; share *= 30 {
 		l = a.Clone()
-		vec.Scale(ridge, share*size, growth)
-		for i, r := range ridge {
-			l.Row(i)[i] += r
+		for i, g := range growth {
+			l.Row(i)[i] += share * size * g
 		}
 		if err = dense.Cholesky(ctx, l); err == nil || ctx.Err() != nil {
-			return l, ridge, err
+			return l, err
 		}
 	}
-	return l, nil, fmt.Errorf("a Gram matrix of dimension %d is lost in rounding: lower the level: %w", a.Rows, err)
+	return l, fmt.Errorf("a Gram matrix of dimension %d is lost in rounding: lower the level: %w", a.Rows, err)
 }

@@ -29,6 +29,8 @@ func (n Norm) String() string {
 		return "sup"
 	case n.S == 0:
 		return "L²"
+	case n.fraction() == 0:
+		return "H" + string([]rune("⁰¹²³⁴⁵⁶⁷⁸⁹")[int(n.S)%10])
 	}
 	return fmt.Sprintf("H^{%g}", n.S)
 }

@@ -32,7 +32,7 @@ func (g *Gauge) Target(ctx context.Context, f *expr.Expr) (t *Target, err error)
 	if err := g.admits(f); err != nil {
 		return nil, err
 	}
-	l, _, err := Factor(ctx, g.Gram, g.Model.Space.Levels(), g.S+float64(g.of.Order()))
+	l, err := Factor(ctx, g.Gram, g.Model.Space.Levels(), g.S+float64(g.of.Order()))
 	if err != nil {
 		return nil, err
 	}

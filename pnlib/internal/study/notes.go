@@ -62,7 +62,7 @@ func (s *Study) notes() (notes []string) {
 		outside := Outside(norm, s.Order(), s.Dim())
 		note(outside != "" && s.Kind != Contraction, "%s", outside)
 	}
-	note(!s.stable(), "Outside the theorem: the linearised operator has no stability constant in H^{%g}.", m)
+	note(!s.stable(), "Outside the theorem: the linearised operator has no stability constant in %v.", sobolev.Norm{S: m})
 	return notes
 }
 

@@ -88,7 +88,7 @@ func (p Plan) Complete() (Plan, error) {
 		p.Prior.Smoothness = p.Beta
 	}
 	if p.Family == nil {
-		p.Family = model.Splines{Degree: min(9, max(model.DefaultDegree(p.Order(), p.Dim()), int(math.Floor(m+p.Beta+0.5))))}
+		p.Family = model.Splines{Degree: min(9, max(3, p.Order()+1, int(math.Floor(m+p.Beta+0.5))))}
 	}
 	if _, spectral := p.Family.(model.Eigenfunctions); p.Truth == nil {
 		p.Truth = asymptotic.Rough(p.Equation, m+p.Beta, spectral)
@@ -130,9 +130,20 @@ func rising(v []int) bool {
 
 // completeGrid takes N in steps of 2^exponent, so that J rises by one each time and the errors form no staircase.
 func (p *Plan) completeGrid(exponent float64) error {
-	replicates, top := 32, 18.2 // the greatest log₂ N
-	if p.Kind == Coverage || p.Kind == Normality {
+	replicates, fewest, top, finer := 16, 32.0, 18.2, 0 // top is the greatest log₂ N
+	switch p.Kind {
+	case Coverage, Normality:
 		replicates, top = 200, 15.2
+	case Contraction, Overview:
+		// With fewer points a random design leaves cells nearly empty, which steepens the slope.
+		replicates, fewest = []int{64, 16, 8}[p.Dim()-1], 100
+		// A curved domain has (2^J + q)² splines, which on the coarsest levels grows far slower than the theory's 4^J.
+		if _, ok := p.Family.(model.Splines); ok && p.Kind == Contraction && p.Domain.Inside != nil && p.Dim() == 2 {
+			finer = 1
+		}
+	}
+	if _, local := p.Family.(model.Splines); !local {
+		top = 15.2 // each observation meets every basis function
 	}
 	p.Replicates = cmp.Or(p.Replicates, replicates)
 	switch {
@@ -146,8 +157,8 @@ func (p *Plan) completeGrid(exponent float64) error {
 		last := max(3, int(top/exponent))
 		var levels []int
 		for level := 1; level <= last; level++ {
-			if n := math.Round(math.Exp2(float64(level)*exponent - max(0, float64(last)*exponent-top))); n >= 32 {
-				p.N, levels = append(p.N, int(n)), append(levels, level)
+			if n := math.Round(math.Exp2(float64(level)*exponent - max(0, float64(last)*exponent-top))); n >= fewest || n >= 16 && level > last-3 {
+				p.N, levels = append(p.N, int(n)), append(levels, level+finer)
 			}
 		}
 		if p.Levels == nil {
@@ -193,7 +204,12 @@ func (p *Plan) scales(m *model.Model) error {
 	}
 	p.Sigma = cmp.Or(p.Sigma, twoDigits(model.RMS(values[0])/2), 1)
 	if math.IsNaN(p.Prior.Amplitude) {
-		p.Prior.Amplitude = cmp.Or(twoDigits(16*model.RMS(values[1])/model.RMS(values[2])), 1)
+		// The limit theorems want a prior that fades early. A rate shows sooner under one that tames the cells with few points.
+		width := 16.0
+		if p.Kind == Contraction {
+			width = 4
+		}
+		p.Prior.Amplitude = cmp.Or(twoDigits(width*model.RMS(values[1])/model.RMS(values[2])), 1)
 	}
 	return nil
 }

@@ -15,12 +15,20 @@ import (
 
 // probes lists what each kind of study measures.
 var probes = map[Kind]func(*Study) []probe{
-	Contraction:   func(s *Study) []probe { return s.each(s.contraction) },
-	BvM:           func(s *Study) []probe { return s.each(s.bvm) },
-	Laplace:       func(s *Study) []probe { return append(s.each(s.laplace), s.hessian()) },
-	Normality:     func(s *Study) []probe { return append(s.each(s.normality), s.standardised()...) },
-	Coverage:      func(s *Study) []probe { return []probe{s.coverage()} },
-	Approximation: func(s *Study) []probe { return append(s.each(s.jackson), s.each(s.bernstein)...) },
+	Contraction: func(s *Study) []probe { return s.each(s.contraction) },
+	BvM:         func(s *Study) []probe { return s.each(s.bvm) },
+	Laplace:     func(s *Study) []probe { return append(s.each(s.laplace), s.hessian()) },
+	Normality:   func(s *Study) []probe { return append(s.each(s.normality), s.standardised()...) },
+	Coverage:    func(s *Study) []probe { return []probe{s.coverage()} },
+	Approximation: func(s *Study) []probe {
+		list := s.each(s.jackson)
+		for _, norm := range s.Norms {
+			if norm != (sobolev.Norm{}) { // L² is the yardstick
+				list = append(list, s.bernstein(norm))
+			}
+		}
+		return list
+	},
 	Overview: func(s *Study) []probe {
 		list := []probe{s.mapError(sobolev.Norm{S: float64(s.Order())})}
 		list = append(list, s.each(s.mapError)...)

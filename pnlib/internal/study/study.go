@@ -181,7 +181,7 @@ func (at *step) fit(r *replicate, number int) error {
 	r.Posterior = at.model.Posterior(at.Prior, fit)
 	r.cloud = sync.OnceValues(func() (*asymptotic.Cloud, error) {
 		// The more data, the dearer a draw, and the nearer to a quadratic what it must average.
-		return asymptotic.NewCloud(r.ctx, r.problem, r.Posterior, max(8, min(asymptotic.CloudDraws, 1<<20/at.n)), at.Draws, r.seed)
+		return asymptotic.NewCloud(r.ctx, r.problem, r.Posterior, max(8, min(64, 1<<18/at.n)), at.Draws, r.seed)
 	})
 	return nil
 }
