@@ -21,9 +21,18 @@ func findConda() (string, error) {
 	return "", ErrNoConda
 }
 
+// condaPrefix follows links, since an environment works only under the path at which it was made.
+func (l *Lab) condaPrefix(name string) string {
+	parent := filepath.Join(l.Home, condaDir)
+	if target, err := filepath.EvalSymlinks(parent); err == nil {
+		parent = target
+	}
+	return filepath.Join(parent, name)
+}
+
 // provideConda returns a private environment that holds the given version of a conda-forge package.
 func (l *Lab) provideConda(ctx context.Context, name, version string) (string, error) {
-	prefix := filepath.Join(l.Home, condaDir, name)
+	prefix := l.condaPrefix(name)
 	if provided(prefix) {
 		return prefix, nil
 	}
@@ -55,7 +64,7 @@ func (l *Lab) findJupyter(subcommand string) (jupyter, bool) {
 		}
 		return jupyter(filepath.Dir(path)), true
 	}
-	prefix := filepath.Join(l.Home, condaDir, "jupyterlab")
+	prefix := l.condaPrefix("jupyterlab")
 	return jupyter(filepath.Join(prefix, "bin")), provided(prefix)
 }
 

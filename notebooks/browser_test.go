@@ -15,8 +15,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -40,6 +42,10 @@ func newPage(t *testing.T) page {
 	ctx, closeBrowser := chromedp.NewExecAllocator(t.Context(), options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(func() { closeTab(); closeBrowser() })
+	// JupyterLab finds its current notebook by the focus, which a headless page lacks.
+	if _, err := chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true}); err != nil {
+		t.Fatal(err)
+	}
 	return page{t, ctx}
 }
 
@@ -54,9 +60,13 @@ func (p page) do(steps ...chromedp.Action[chromedp.Void]) {
 // in the test's artifacts. An exception counts as false.
 func (p page) await(what, expression string) {
 	p.t.Helper()
+	patience := time.Minute
+	if what == "the run" {
+		patience *= 5
+	}
 	var done bool
 	var err error
-	for deadline := time.Now().Add(4 * time.Minute); !done && time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !done && time.Now().Before(deadline); time.Sleep(500 * time.Millisecond) {
 		done, err = chromedp.Run(p.ctx, chromedp.Evaluate[bool]("Boolean("+expression+")"))
 	}
 	picture, shotErr := chromedp.Run(p.ctx, chromedp.CaptureScreenshot())
@@ -79,20 +89,27 @@ func (p page) run(script string) {
 func (p page) seeLesson() {
 	p.t.Helper()
 	p.await("a figure", `[...document.querySelectorAll('.jp-OutputArea-output img')]
-		.some(img => img.naturalWidth > 200 && !img.scrollIntoView({block: 'center'}))`)
+		.some(img => img.naturalWidth > 200 && [img.scrollIntoView({block: 'center'})])`)
 	p.await("LaTeX", `document.querySelector('.jp-RenderedMarkdown mjx-container') &&
 		!document.querySelector('mjx-merror, [data-mml-node=merror]')`)
 }
 
-// moveSlider moves the first slider by the keyboard, and checks that another picture shows.
+// moveSlider moves the first slider by the mouse and by the keyboard, and checks that other pictures show.
 func (p page) moveSlider() {
 	p.t.Helper()
 	p.await("a slider", `window.slider = document.querySelector('.jp-OutputArea-output input[type=range]')`)
 	p.run(`window.shown = () => [...slider.closest('.jp-OutputArea-output').querySelectorAll('img, svg')]
 			.filter(e => e.checkVisibility({visibilityProperty: true})).map(e => e.outerHTML).join();
-		slider.scrollIntoView({block: 'center'}); slider.focus(); window.before = shown()`)
-	p.do(chromedp.KeyEvent(kb.ArrowRight))
-	p.await("the next frame", `shown() && shown() !== before`)
+		slider.scrollIntoView({block: 'center'}); window.before = shown()`)
+	end, err := chromedp.Run(p.ctx, chromedp.Evaluate[[]float64](`(r => [r.right - 3, r.top + r.height/2])(slider.getBoundingClientRect())`))
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	p.do(chromedp.MouseClickXY(end[0], end[1]))
+	p.await("the last frame", `slider.value === slider.max && shown() && shown() !== before`)
+	p.run(`window.before = shown()`)
+	p.do(chromedp.KeyEvent(kb.ArrowLeft))
+	p.await("the frame before", `shown() && shown() !== before`)
 }
 
 func firstLesson(t *testing.T) string {
@@ -140,6 +157,11 @@ func mustRun(t *testing.T, cmd *exec.Cmd) string {
 func startLab(t *testing.T) (address, token string) {
 	t.Helper()
 	home := kerneltest.PrivateLab(t).Home
+	// By default, the page holds only the cells that are in view.
+	settings := fstest.MapFS{"lab/user-settings/@jupyterlab/notebook-extension/tracker.jupyterlab-settings": {Data: []byte(`{"windowingMode": "none"}`)}}
+	if err := os.CopyFS(os.Getenv("JUPYTER_CONFIG_DIR"), settings); err != nil {
+		t.Fatal(err)
+	}
 	cmd := pnlabCommand(t, "lab", "--course", t.TempDir(), "--", "--no-browser", "--expose-app-in-browser")
 	cmd.Env = append(cmd.Env, "PNLAB_HOME="+home)
 	log, err := cmd.StderrPipe()
@@ -156,20 +178,29 @@ func startLab(t *testing.T) (address, token string) {
 		}
 	})
 	link := regexp.MustCompile(`(http://127\.0\.0\.1:\d+)/\S*\?token=(\w+)`)
+	printed := ""
 	for lines := bufio.NewScanner(log); lines.Scan(); {
 		if match := link.FindStringSubmatch(lines.Text()); match != nil {
-			go io.Copy(io.Discard, log) //nolint:errcheck // The server must not block on its log.
+			file, err := os.Create(filepath.Join(t.ArtifactDir(), "server.log"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			go func() { _, _ = io.Copy(file, log); _ = file.Close() }() // The server must not block on its log.
 			return match[1], match[2]
 		}
-		t.Log(lines.Text())
+		printed += lines.Text() + "\n"
 	}
-	t.Fatal("pnlab lab printed no address with a token")
+	t.Fatal("pnlab lab printed no address with a token:\n", printed)
 	return "", ""
 }
 
 func TestSystemJupyterLab(t *testing.T) {
 	address, token := startLab(t)
 	response, err := http.Get(address + "/api/contents")
+	for try := 0; err != nil && try < 100; try++ { // The server prints its address before it listens.
+		time.Sleep(200 * time.Millisecond)
+		response, err = http.Get(address + "/api/contents")
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -181,8 +212,10 @@ func TestSystemJupyterLab(t *testing.T) {
 	p := newPage(t)
 	for _, lesson := range slices.Compact([]string{firstLesson(t), sliderLesson(t)}) {
 		p.do(chromedp.Navigate(fmt.Sprintf("%s/lab/tree/%s?reset&token=%s", address, lesson, token)))
-		p.await("the kernel", fmt.Sprintf(`%[1]s.context.path === %[2]q && %[1]s.sessionContext.session.kernel.name === %[3]q &&
-			%[1]s.sessionContext.session.kernel.status === 'idle'`, panel, lesson, kernel.Name))
+		p.await("the notebook", fmt.Sprintf(`[...jupyterapp.shell.widgets('main')].some(w => w.context?.path === %q && [jupyterapp.shell.activateById(w.id)]) &&
+			%s.context.path === %[1]q`, lesson, panel))
+		p.await("the kernel", fmt.Sprintf(`%[1]s.sessionContext.session.kernel.name === %[2]q &&
+			%[1]s.sessionContext.session.kernel.connectionStatus === 'connected'`, panel, kernel.Name))
 		p.seeLesson() // As saved.
 		p.run(`window.ran = false; jupyterapp.commands.execute('notebook:clear-all-cell-outputs')
 			.then(() => jupyterapp.commands.execute('notebook:run-all-cells')).then(ok => window.ran = true)`)
@@ -209,6 +242,7 @@ func TestSystemExport(t *testing.T) {
 	}
 	open(firstLesson(t))
 	p.seeLesson()
+	p.await("text alternatives", `[...document.querySelectorAll('.jp-OutputArea-output img')].every(img => !/^$|^No description/.test(img.alt))`)
 	open(sliderLesson(t))
 	p.moveSlider()
 	for _, name := range course.Notebooks(os.DirFS(".")) {

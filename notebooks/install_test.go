@@ -69,8 +69,12 @@ func (s student) study(t *testing.T, program string) {
 	}
 
 	lesson := filepath.Join(courseDir, firstLesson(t))
+	own := filepath.Join(s.home, "my own.ipynb") // It imports gonum, though the student has only what pnlab fetched.
+	if err := kernel.NewNotebook("%%\npnlib.Show(mat.Det(mat.NewDiagDense(1, []float64{2})), plotter.XYs{}, distuv.UnitNormal.CDF(0))").Write(own); err != nil {
+		t.Fatal(err)
+	}
 	s.proxy.Requests()
-	mustRun(t, s.command(program, "run", lesson))
+	mustRun(t, s.command(program, "run", lesson, own))
 	if requests := s.proxy.Requests(); len(requests) > 0 {
 		t.Errorf("the lesson asked the proxy for %v", requests)
 	}

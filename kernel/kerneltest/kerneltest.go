@@ -38,8 +38,6 @@ func PrivateLab(t *testing.T) *kernel.Lab {
 			t.Fatal(err)
 		}
 	}
-	// A conda environment must be made under the path at which it will stay.
-	Runner(t)
 	t.Setenv("JUPYTER_DATA_DIR", t.TempDir())
 	t.Setenv("JUPYTER_CONFIG_DIR", t.TempDir())
 	return lab

@@ -127,6 +127,7 @@ func (e Explorer) describe(first string) string {
 }
 
 // markup shows the first frame as a plain image and packs all of them into an attribute, which a sanitiser drops.
+// Unless its shortcuts are suppressed, JupyterLab takes the arrow keys.
 func (e Explorer) markup(all *film) (string, error) {
 	var packed bytes.Buffer
 	zip := gzip.NewWriter(&packed)
@@ -137,7 +138,7 @@ func (e Explorer) markup(all *film) (string, error) {
 	}
 	first, encode := all.Frames[0], base64.StdEncoding.EncodeToString
 	return fmt.Sprintf(`<div class="pnlib-explorer %s" data-frames="%s"><label style="display:block;margin:0.4em 0">`+
-		`<input type="range" min="0" max="%d" value="0" autocomplete="off" aria-valuetext="%s" style="width:16em;vertical-align:middle" oninput="%s"> %s = <b>%[4]s</b></label>`+
+		`<input type="range" min="0" max="%d" value="0" autocomplete="off" data-lm-suppress-shortcuts="true" aria-valuetext="%s" style="width:16em;vertical-align:middle" oninput="%s"> %s = <b>%[4]s</b></label>`+
 		`<img src="data:image/svg+xml;base64,%[7]s" alt="%s" style="max-width:100%%"><p style="max-width:46em">%s</p></div>`,
 		literal, encode(packed.Bytes()), len(all.Frames)-1, html.EscapeString(first.Value), slide, figure.HTML(e.label),
 		encode([]byte(all.svg(0))), html.EscapeString(first.Alt), first.Caption), nil
