@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/pnlab/pnlab/pnlib/internal/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
@@ -35,10 +36,16 @@ type bandEdges struct {
 	pointwise func(x [][]float64) [3][]float64
 	// stretch multiplies their distances from the centre.
 	stretch float64
+
+	once   sync.Once
+	x      [][]float64
+	onGrid [3][]float64
 }
 
-func (e *bandEdges) at(x [][]float64) [3][]float64 {
-	v := e.pointwise(x)
+func (e *bandEdges) at(x [][]float64) [3][]float64 { return e.stretched(e.pointwise(x)) }
+
+func (e *bandEdges) stretched(v [3][]float64) [3][]float64 {
+	v[0], v[2] = slices.Clone(v[0]), slices.Clone(v[2])
 	for _, edge := range [][]float64{v[0], v[2]} {
 		vec.Sub(edge, edge, v[1])
 		vec.Axpy(edge, e.stretch, edge, v[1])
@@ -46,9 +53,13 @@ func (e *bandEdges) at(x [][]float64) [3][]float64 {
 	return v
 }
 
-// grid returns the points at which a band is held against whole functions: several in each cell.
-func (e *bandEdges) grid() [][]float64 {
-	return e.model.Domain.Grid(min(max([]int{500, 4000, 8000}[e.model.Dim()-1], 8*e.model.Space.Dim()), 1<<16))
+// grid returns the points at which a band is held against whole functions, several in each cell, and the pointwise band there.
+func (e *bandEdges) grid() ([][]float64, [3][]float64) {
+	e.once.Do(func() {
+		e.x = e.model.Domain.Grid(min(max([]int{500, 4000, 8000}[e.model.Dim()-1], 8*e.model.Space.Dim()), 1<<16))
+		e.onGrid = e.pointwise(e.x)
+	})
+	return e.x, e.onGrid
 }
 
 func checkLevel(level float64) error {
@@ -72,13 +83,13 @@ func (p Posterior) band(level float64, simultaneous bool) Band {
 		if err = cmp.Or(err, checkLevel(level)); err != nil {
 			return nil, err
 		}
-		e := &bandEdges{f.Model, of, laplaceLaw, "MAP", func(x [][]float64) [3][]float64 {
+		e := &bandEdges{model: f.Model, of: of, law: laplaceLaw, centre: "MAP", stretch: 1, pointwise: func(x [][]float64) [3][]float64 {
 			centre, lower := expr.Eval(x, of.Substitute(f.MAP()))[0], f.SD(of, x)
 			upper, z := make([]float64, len(centre)), math.Sqrt2*math.Erfinv(level)
 			vec.Axpy(upper, z, lower, centre)
 			vec.Axpy(lower, -z, lower, centre)
 			return [3][]float64{lower, centre, upper}
-		}, 1}
+		}}
 		if simultaneous {
 			err = e.widenByLaplace(p.solver.context(), f, level)
 		}
@@ -109,8 +120,7 @@ func (e *bandEdges) widenByLaplace(ctx context.Context, f *fitted, level float64
 
 // needs returns a function that gives the stretch that each draw needs for the band to hold it.
 func (e *bandEdges) needs(of *expr.Expr) func(*functional.Draws) []float64 {
-	x := e.grid()
-	edges := e.pointwise(x)
+	x, edges := e.grid()
 	return func(d *functional.Draws) []float64 {
 		return d.Greatest(of, x, func(i int, values []float64) {
 			centre := edges[1][i]
@@ -144,7 +154,7 @@ func (s Sample) band(level float64, simultaneous bool) Band {
 		if err := cmp.Or(checkLevel(level), checkTails(level, d.Len())); err != nil {
 			return nil, err
 		}
-		e := &bandEdges{d.Model, of, d.record.Law, "median", func(x [][]float64) (edges [3][]float64) {
+		e := &bandEdges{model: d.Model, of: of, law: d.record.Law, centre: "median", stretch: 1, pointwise: func(x [][]float64) (edges [3][]float64) {
 			for k := range edges {
 				edges[k] = make([]float64, len(x[0]))
 			}
@@ -157,7 +167,7 @@ func (s Sample) band(level float64, simultaneous bool) Band {
 				return nil
 			})
 			return edges
-		}, 1}
+		}}
 		if simultaneous {
 			return e, e.widen(e.needs(of)(d.Draws), level)
 		}
@@ -207,8 +217,8 @@ func (b Band) Coverage(truth Function) (float64, error) {
 		if err != nil {
 			return 0, err
 		}
-		x := e.grid()
-		edges, values, held := e.at(x), expr.Eval(x, e.of.Substitute(u))[0], 0
+		x, unstretched := e.grid()
+		edges, values, held := e.stretched(unstretched), expr.Eval(x, e.of.Substitute(u))[0], 0
 		if i := model.NotFinite(slices.Concat(values, edges[0], edges[2])); i >= 0 {
 			return 0, fmt.Errorf("the band or the truth is not finite at the point %.6g", model.Point(x, i%len(values)))
 		}

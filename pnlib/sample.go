@@ -10,6 +10,8 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/pnlab/pnlab/pnlib/internal/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/diagnostics"
 	"github.com/pnlab/pnlab/pnlib/internal/display"
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/functional"
@@ -93,6 +95,7 @@ func (p Posterior) Sample(o Sampler) Sample {
 	return p.sample(posteriorLaw, options, func(f *fitted) (runner, error) {
 		problem, err := f.problem()
 		return func(options mcmc.Options) (*mcmc.Result, error) {
+			options.Monitors = func(theta dense.Matrix) []diagnostics.Quantity { return monitors(functional.NewDraws(f.Model, theta)) }
 			return mcmc.Sample(cmp.Or(o.Context, p.solver.context()), problem, f.Approximation, options)
 		}, err
 	})
@@ -187,7 +190,7 @@ func (d *drawn) draw(m *model.Model, law string, o mcmc.Options, run runner) err
 
 func (d *drawn) settle(m *model.Model, r *mcmc.Result, record sampleRecord) {
 	d.Draws, d.potentials, d.record = functional.NewDraws(m, r.Theta), r.Potentials, record
-	d.judged = later(func() (Diagnostics, error) { return d.diagnose(d.monitors()) })
+	d.judged = later(func() (Diagnostics, error) { return d.diagnose(monitors(d.Draws)) })
 }
 
 // unjudged returns the draws, whether or not the chains mixed.

@@ -10,6 +10,7 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/diagnostics"
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	"github.com/pnlab/pnlab/pnlib/internal/functional"
 	"github.com/pnlab/pnlab/pnlib/internal/mcmc"
 	"github.com/pnlab/pnlab/pnlib/internal/model"
 )
@@ -148,7 +149,7 @@ func pointName(name string, x [][]float64, i int) string {
 	if strings.ContainsAny(name, "+-*/^ (") {
 		name = "(" + name + ")"
 	}
-	return name + strings.NewReplacer("[", "(", "]", ")", " ", ", ").Replace(fmt.Sprintf("%.6g", model.Point(x, i)))
+	return name + strings.NewReplacer("[", "(", "]", ")", " ", ", ").Replace(fmt.Sprintf("%.4g", model.Point(x, i)))
 }
 
 func named(name string, x [][]float64, values dense.Matrix) (quantities []diagnostics.Quantity) {
@@ -159,13 +160,9 @@ func named(name string, x [][]float64, values dense.Matrix) (quantities []diagno
 }
 
 // monitors returns the quantities by which chains are judged.
-func (d *drawn) monitors() []diagnostics.Quantity {
-	x := d.setting.Domain.Grid([]int{5, 9, 8}[d.setting.Dim()-1])
-	quantities := named("u", x, d.Values(expr.Jet(expr.Index{}), x))
-	for k, i := range mcmc.Coarsest(d.Model.Scale(model.Prior{Amplitude: 1, Smoothness: 1})) {
-		quantities = append(quantities, diagnostics.Quantity{Name: fmt.Sprint("coefficient ", k+1), Chains: mcmc.Even(d.Theta.Row(i))})
-	}
-	return quantities
+func monitors(d *functional.Draws) []diagnostics.Quantity {
+	x := d.Model.Domain.Grid([]int{5, 9, 8}[d.Model.Dim()-1])
+	return append(named("u", x, d.Values(expr.Jet(expr.Index{}), x)), mcmc.Coarsest(d.Theta, d.Model.Scale(model.Prior{Amplitude: 1, Smoothness: 1}))...)
 }
 
 func (d *drawn) diagnose(quantities []diagnostics.Quantity) (Diagnostics, error) {

@@ -22,6 +22,17 @@ func (l *Likelihood) Misfits(theta dense.Matrix) []float64 {
 	for lo := 0; lo < theta.Cols; lo += tileFunctions {
 		groups = append(groups, l.Space.Expand(theta.View(0, lo, theta.Rows, min(tileFunctions, theta.Cols-lo))))
 	}
+	l.eachBlock(func(w *worker, b run) {
+		for i, c := range groups {
+			w.addSquares(misfits[i*tileFunctions:][:c.Cols], c, b)
+		}
+	})
+	vec.Scale(misfits, 0.5, misfits)
+	return misfits
+}
+
+// eachBlock visits the blocks of rows in turn, with the local functions loaded.
+func (l *Likelihood) eachBlock(visit func(*worker, run)) {
 	for _, t := range l.terms {
 		w := t.borrow()
 		if w.batch == nil {
@@ -32,16 +43,12 @@ func (l *Likelihood) Misfits(theta dense.Matrix) []float64 {
 				for lo := r.lo; lo < r.hi; lo += len(w.ones) {
 					b := run{r.cell, lo, min(lo+len(w.ones), r.hi)}
 					w.loadRows(b)
-					for i, c := range groups {
-						w.addSquares(misfits[i*tileFunctions:][:c.Cols], c, b)
-					}
+					visit(w, b)
 				}
 			}
 		}
 		t.scratch.Put(w)
 	}
-	vec.Scale(misfits, 0.5, misfits)
-	return misfits
 }
 
 // batch is the further scratch space that Misfits needs.
@@ -50,6 +57,7 @@ type batch struct {
 	fixed, curvedRows   [][]float64 // straight's outputs; the curved jets of the local functions
 	tiles, residual     [][]float64 // the remainder's inputs and output
 	coefficients        []float64
+	near                *nearRows
 }
 
 func (w *worker) newBatch() *batch {
@@ -58,7 +66,7 @@ func (w *worker) newBatch() *batch {
 	w.needRows()
 	return &batch{op.straight.NewMachine(len(w.ones)), op.remainder.NewMachine(tileSize),
 		arrays(inputs, len(w.ones)), arrays(len(op.curved), len(w.rows)), arrays(inputs, tileSize), arrays(1, tileSize),
-		make([]float64, (len(w.local)+1)*tileFunctions)}
+		make([]float64, (len(w.local)+1)*tileFunctions), nil}
 }
 
 // loadRows evaluates the local functions on a block: the curved jets one by
@@ -93,11 +101,7 @@ func (w *worker) addSquares(squares []float64, c dense.Matrix, b run) {
 		for i, jet := range op.curved {
 			dense.MulT(dense.Of(n, k, s.tiles[jet]), columns(p, s.curvedRows[i]), local)
 		}
-		for field := len(op.jets); field < len(s.tiles); field++ {
-			dense.Mul(dense.Of(n, k, s.tiles[field]), dense.Of(n, 1, s.fixed[field][lo-b.lo:]), dense.Of(1, k, w.ones))
-		}
-		r := dense.Of(n, k, s.residual[0])
-		s.remainder.Run(n*k, s.tiles, s.residual)
+		r := w.remainder(lo-b.lo, n, k)
 		dense.MulTAdd(r, columns(p+1, w.rows), extended)
 		if w.Weight != nil {
 			for i, weight := range w.Weight[lo : lo+n] {
@@ -106,4 +110,15 @@ func (w *worker) addSquares(squares []float64, c dense.Matrix, b run) {
 		}
 		dense.SumProductsAdd(squares, r, r)
 	}
+}
+
+// remainder evaluates the nonlinear part on a tile of n points, from the block's
+// point first on, and k functions, whose curved jets are in place.
+func (w *worker) remainder(first, n, k int) dense.Matrix {
+	s := w.batch
+	for field := len(w.Operator.jets); field < len(s.tiles); field++ {
+		dense.Mul(dense.Of(n, k, s.tiles[field]), dense.Of(n, 1, s.fixed[field][first:]), dense.Of(1, k, w.ones))
+	}
+	s.remainder.Run(n*k, s.tiles, s.residual)
+	return dense.Of(n, k, s.residual[0])
 }

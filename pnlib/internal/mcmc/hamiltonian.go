@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/pnlab/pnlab/pnlib/internal/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/diagnostics"
 	"github.com/pnlab/pnlab/pnlib/internal/par"
 	"github.com/pnlab/pnlab/pnlib/internal/vec"
@@ -115,28 +116,33 @@ func (s *sampler) run(chains []*chain, step float64, thin int) {
 }
 
 // shortfall returns by what factor the chains should be thinned further: 1 if
-// they agree and are worth a fifth of as many independent draws.
+// they agree and are worth a quarter of as many independent draws.
 func (s *sampler) shortfall() int {
 	quantities := []diagnostics.Quantity{{Chains: Even(s.Result.Potentials)}}
-	for _, i := range Coarsest(s.Scale) {
-		quantities = append(quantities, diagnostics.Quantity{Chains: Even(s.Result.Theta.Row(i))})
+	if s.Monitors != nil {
+		quantities = append(quantities, s.Monitors(s.Result.Theta)...)
+	} else {
+		quantities = append(quantities, Coarsest(s.Result.Theta, s.Scale)...)
 	}
 	report, err := diagnostics.Diagnose(s.ctx, quantities)
 	if err != nil || s.Draws < diagnostics.MinESS {
 		return 1
 	}
-	if report.Verdict == diagnostics.Mixed && report.RHat < 1.005+4/float64(s.Draws) && report.ESS > float64(s.Draws)/5 {
+	if report.Verdict == diagnostics.Mixed && report.RHat < 1.005+4/float64(s.Draws) && report.ESS > float64(s.Draws)/4 {
 		return 1
 	}
 	return max(2, int(min(16, float64(s.Draws)/2/max(1, report.ESS))))
 }
 
-// Coarsest returns the places of a few coefficients with the greatest prior scale. Chains are slowest in those.
-func Coarsest(scale []float64) []int {
+// Coarsest returns the draws of a few coefficients with the greatest prior scale. Chains are slowest in those.
+func Coarsest(theta dense.Matrix, scale []float64) (quantities []diagnostics.Quantity) {
 	sorted, places := make([]float64, len(scale)), make([]int, len(scale))
 	vec.Scale(sorted, -1, scale)
 	floats.ArgsortStable(sorted, places)
-	return places[:min(8, len(places))]
+	for k, i := range places[:min(8, len(places))] {
+		quantities = append(quantities, diagnostics.Quantity{Name: fmt.Sprint("coefficient ", k+1), Chains: Even(theta.Row(i))})
+	}
+	return quantities
 }
 
 // advance makes one transition, and returns the acceptance that the step is tuned by.

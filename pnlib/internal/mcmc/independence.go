@@ -5,9 +5,8 @@ import (
 	"slices"
 
 	"github.com/pnlab/pnlab/pnlib/internal/dense"
-	"github.com/pnlab/pnlab/pnlib/internal/diagnostics"
+	"github.com/pnlab/pnlab/pnlib/internal/likelihood"
 	"github.com/pnlab/pnlab/pnlib/internal/par"
-	"github.com/pnlab/pnlab/pnlib/internal/vec"
 )
 
 const (
@@ -16,16 +15,17 @@ const (
 	// warmDraws is the number of draws that each chain discards.
 	warmDraws = 16
 	// maxThinning is the most proposals for a draw. Past it NUTS is as cheap, and safer.
-	maxThinning = 15
+	maxThinning = 7
 )
 
 // walk is independence Metropolis. Its proposals do not depend on the chains'
 // states, so blocks of them are made and weighed in parallel.
 type walk struct {
 	*sampler
-	q     mixture
-	thin  int
-	steps int // made by each chain
+	q      mixture
+	screen screen
+	thin   int
+	steps  int // made by each chain
 	// state has a column for each chain.
 	state               dense.Matrix
 	weight, phi         [Chains]float64
@@ -38,25 +38,34 @@ type walk struct {
 // block holds proposals, chain after chain, and then room for the states.
 type block struct {
 	data         []float64
+	near         *likelihood.Near
 	xi           dense.Matrix
 	phi, weights []float64
 	random       *source
 }
 
+func (s *sampler) newWalk(q mixture, by screen) *walk {
+	w := &walk{sampler: s, q: q, screen: by, state: dense.New(s.Dim(), Chains), blocks: make([]block, par.Workers())}
+	w.restart(1)
+	return w
+}
+
 // independence fills in the draws. If judged, it thins them as the weights
 // require, and returns false as soon as those show that the proposal will not do.
 func (s *sampler) independence(q mixture, judged bool) bool {
-	w := &walk{sampler: s, q: q, thin: 1, state: dense.New(s.Dim(), Chains), blocks: make([]block, par.Workers())}
-	w.restart(1)
-	if w.advance(pilotSteps); judged && thinning(w.logWeights) > 1 && !s.stopped() {
-		if len(q) == 1 {
-			w.q = mixture{s.recentre(q[0])}
-			w.restart(1)
-			w.advance(pilotSteps)
+	w := s.newWalk(q, s.newScreen(q))
+	if w.advance(pilotSteps); judged && !w.nearlyIndependent() && !s.stopped() {
+		if len(q) == 1 && s.Draws > Chains*pilotSteps {
+			other := s.newWalk(mixture{s.recentre(q[0])}, w.screen)
+			if other.advance(pilotSteps); other.accepted > w.accepted {
+				w = other
+			} else {
+				w.steps = 0 // the other has overwritten its draws
+			}
 		}
 		if thin := thinning(w.logWeights); thin > maxThinning {
 			return false
-		} else if thin > 1 {
+		} else if thin > 1 || w.steps == 0 {
 			w.restart(thin)
 		}
 	}
@@ -65,8 +74,7 @@ func (s *sampler) independence(q mixture, judged bool) bool {
 		if thin > maxThinning || heavyTailed(w.logWeights) {
 			return false
 		}
-		settled := !slices.Contains(w.moved[:], false)
-		if thin <= 2*w.thin && settled {
+		if thin <= 2*w.thin && !slices.Contains(w.moved[:], false) && (w.nearlyIndependent() || s.shortfall() == 1) {
 			break
 		}
 		if thin = max(thin, 2*w.thin); thin > maxThinning {
@@ -83,6 +91,10 @@ func (s *sampler) independence(q mixture, judged bool) bool {
 		s.Doubt = "a chain found no point at which the operator is defined"
 	}
 	return true
+}
+
+func (w *walk) nearlyIndependent() bool {
+	return 10*w.accepted >= 9*len(w.logWeights) && flat(w.logWeights)
 }
 
 func (w *walk) goal() int { return (warmDraws + w.length()) * w.thin }
@@ -109,7 +121,7 @@ func (w *walk) advance(steps int) {
 	}
 	// An even number of equal blocks keeps two threads level.
 	count := 2 * ((steps-1)/(2*w.blockSteps()) + 1)
-	size := ((steps-1)/count/2 + 1) * 2
+	size := ((steps-1)/count/4 + 1) * 4
 	count = (steps + size - 1) / size
 	first, before := w.reserve(count), w.steps
 	par.Ordered(count, func(worker, task int) {
@@ -137,7 +149,7 @@ func (w *walk) propose(b *block, steps int, r *source, opening bool) {
 		}
 	}
 	b.weights = w.q.locate(b.xi, r)
-	b.phi = w.Problem.Potentials(b.xi)
+	b.phi = w.potentials(w.screen, b)
 	for j, phi := range b.phi {
 		b.weights[j] = w.q[0].Objective - phi - b.weights[j]
 	}
@@ -146,6 +158,9 @@ func (w *walk) propose(b *block, steps int, r *source, opening bool) {
 // scan accepts or rejects a block's proposals, and keeps the draws.
 func (w *walk) scan(b *block) {
 	steps := b.xi.Cols / Chains
+	for i := range b.xi.Rows {
+		copy(b.data[i*b.xi.Stride+b.xi.Cols:], w.state.Row(i))
+	}
 	var (
 		kept        [Chains][]int32
 		first, last [Chains]int
@@ -162,7 +177,7 @@ func (w *walk) scan(b *block) {
 			w.logWeights = append(w.logWeights, b.weights[j])
 			if math.IsInf(b.phi[j], 1) {
 				w.undefined++
-			} else if b.random.accepts(b.weights[j] - w.weight[c]) {
+			} else if w.accepts(b, c, at, j) {
 				at, w.weight[c], w.phi[c] = j, b.weights[j], b.phi[j]
 				w.moved[c] = w.moved[c] || step < warmDraws*w.thin
 				w.accepted++
@@ -178,7 +193,6 @@ func (w *walk) scan(b *block) {
 	}
 	for i, scale := range w.Scale {
 		row, state := b.data[i*b.xi.Stride:][:b.xi.Stride], w.state.Row(i)
-		copy(row[b.xi.Cols:], state)
 		for c, columns := range kept {
 			out := w.Result.Theta.Row(i)[first[c]:][:len(columns)]
 			for k, j := range columns {
@@ -191,56 +205,19 @@ func (w *walk) scan(b *block) {
 	w.report(steps)
 }
 
-// relative returns the weights over their mean, which are NaN if all are zero.
-func relative(logWeights []float64) []float64 {
-	weights := make([]float64, len(logWeights))
-	if len(weights) > 0 {
-		vec.Affine(weights, 1, logWeights, -slices.Max(logWeights))
-		vec.Exp(weights, weights)
-		vec.Scale(weights, float64(len(weights))/vec.Sum(weights), weights)
+// accepts decides whether a chain moves between two columns of a block.
+func (w *walk) accepts(b *block, chain, from, to int) bool {
+	logRatio, u := b.weights[to]-w.weight[chain], b.random.uniform()
+	if u < 1+logRatio-w.screen.margin { // a bound that spares most logarithms
+		return true
 	}
-	return weights
-}
-
-// thinning estimates the autocorrelation time, rounded down. A chain stays at
-// a relative weight w for about w steps, which makes that time 2·E w² − 1.
-func thinning(logWeights []float64) int {
-	w := relative(logWeights)
-	if time := 2*vec.Dot(w, w)/float64(len(w)) - 1; time <= maxThinning+1 {
-		return max(1, int(time))
-	}
-	return maxThinning + 1
-}
-
-// heavyTailed reports whether the weights seem to have no variance. The shape
-// of their tail says nothing while the largest is still near the mean.
-func heavyTailed(logWeights []float64) bool {
-	if len(logWeights) == 0 || slices.Max(relative(logWeights)) < 4 {
-		return false
-	}
-	smoothed, err := diagnostics.Smooth(logWeights)
-	return err != nil || smoothed.K > 0.5
-}
-
-// recentre moves a Gaussian towards the posterior's mean. In many dimensions
-// most of the weights' spread comes from the gap between mean and mode, which
-// a Newton step on the average gradient over pairs of opposite draws closes.
-func (s *sampler) recentre(m mode) mode {
-	const pairs = 16
-	z := dense.New(s.Dim(), pairs)
-	s.stream(s.reserve(1)).fill(z)
-	m.Hessian.Root(z)
-	offsets, sum, xi := z.T(), make([]float64, s.Dim()), make([]float64, s.Dim())
-	for k := 0; k < 2*pairs && !s.stopped(); k++ {
-		vec.Axpy(xi, float64(1-k%2*2), offsets.Row(k/2), m.centre)
-		phi, gradient := s.Gradient(xi)
-		if math.IsInf(phi, 1) {
-			return m
+	threshold := math.Log(u)
+	if math.Abs(logRatio-threshold) < w.screen.margin {
+		exact := func(j int) float64 {
+			phi, _ := w.Gradient(dense.Matrix{Rows: b.xi.Rows, Cols: 1, Stride: b.xi.Stride, Data: b.data[j:]}.Clone().Data)
+			return phi
 		}
-		vec.Axpy(sum, -0.5/pairs, gradient, sum)
+		logRatio += b.phi[to] - exact(to) - (w.phi[chain] - exact(from))
 	}
-	m.Hessian.RootT(column(sum))
-	m.place(column(sum))
-	m.centre = sum
-	return m
+	return threshold < logRatio
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pnlab/pnlab/pnlib/internal/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/diagnostics"
 	"github.com/pnlab/pnlab/pnlib/internal/laplace"
 )
 
@@ -36,6 +37,9 @@ type Options struct {
 	Step float64
 	// DenseLimit is passed to the fits of further modes.
 	DenseLimit int
+	// Monitors, if set, returns the quantities by which the caller will judge the
+	// chains. Auto and NUTS then run until those pass too, if they can.
+	Monitors func(theta dense.Matrix) []diagnostics.Quantity
 	// Progress, if set, is called concurrently. The total grows when a run must be repeated.
 	Progress func(done, total int)
 }

@@ -58,14 +58,19 @@ func (s *sampler) rays(m mode) dense.Matrix {
 // dents returns the points at which Φ falls below the chord from the mode through
 // the point before, as no convex function does. Of each ray it gives the last.
 func (s *sampler) dents(m mode) (dents [][]float64) {
-	points := s.rays(m)
+	// A convex function passes from any point, so a subsample, whose mode is elsewhere, will do.
+	p, points, base := s.Problem, s.rays(m), m.Objective
+	if stride := s.Likelihood.Len() / max(1000, 2*s.Dim()); stride > 2 {
+		p.Likelihood, p.Sigma = p.Likelihood.Thin(stride), p.Sigma/math.Sqrt(float64(stride))
+		base = p.Potentials(column(m.Mode))[0]
+	}
 	phi := make([]float64, points.Rows)
 	par.Ranges(points.Rows, 64, func(_, lo, hi int) {
-		copy(phi[lo:], s.Problem.Potentials(points.View(lo, 0, hi-lo, points.Cols).T()))
+		copy(phi[lo:], p.Potentials(points.View(lo, 0, hi-lo, points.Cols).T()))
 	})
 	for lo := 0; lo < len(phi); lo += rayPoints {
 		for k := lo + rayPoints - 1; k > lo; k-- {
-			if phi[k]-m.Objective < math.Sqrt2*(phi[k-1]-m.Objective) {
+			if phi[k]-base < math.Sqrt2*(phi[k-1]-base) {
 				dents = append(dents, points.Row(k))
 				break
 			}

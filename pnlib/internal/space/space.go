@@ -179,11 +179,16 @@ func (s *Space) kronecker(x dense.Matrix, factor func(*axis) (m, transposed dens
 	if s.basis != nil || x.Stride != x.Cols {
 		x = x.Clone()
 	}
+	return s.kroneckerIn(func(size int) []float64 { return make([]float64, size) }, x, factor)
+}
+
+// kroneckerIn is kronecker for x without gaps, with each axis's result where room puts it. A Basis returns x itself.
+func (s *Space) kroneckerIn(room func(size int) []float64, x dense.Matrix, factor func(*axis) (m, transposed dense.Matrix)) dense.Matrix {
 	data, before, after := x.Data, 1, x.Rows*x.Cols
 	for _, a := range s.axes {
 		m, transposed := factor(a)
 		after /= m.Cols
-		out := make([]float64, before*m.Rows*after)
+		out := room(before * m.Rows * after)
 		if after == 1 {
 			dense.Mul(dense.Of(before, m.Rows, out), dense.Of(before, m.Cols, data), transposed)
 		} else {
