@@ -73,7 +73,7 @@ func Annulus(x, y, inner, outer float64) Domain {
 		return badDomain("an annulus needs 0 < inner < outer, but has the radii %v and %v", inner, outer)
 	}
 	r2 := squaredRadius(x, outer, y, outer)
-	return Region(fmt.Sprintf("(1 - %s)*(%[1]s - %v)", r2, math.Pow(inner/outer, 2)), x-outer, x+outer, y-outer, y+outer)
+	return Region(fmt.Sprintf("(1 - %s)*(%[1]s - %v)", r2, inner*inner/(outer*outer)), x-outer, x+outer, y-outer, y+outer)
 }
 
 // Ball returns the ball with centre (x, y, z).

@@ -68,7 +68,7 @@ func (f *fitted) problem() (laplace.Problem, error) {
 }
 
 // worthKeeping is the time past which a result costs more to compute than to read.
-const worthKeeping = 20 * time.Millisecond
+var worthKeeping = 20 * time.Millisecond
 
 // Posterior returns the posterior of u given the data. Whatever the prior and
 // the data leave out (σ, amplitude, smoothness, level) is chosen by the evidence.

@@ -229,7 +229,8 @@ func (f Function) String() string { return f.label() }
 
 func (f Function) views() ([]any, error) {
 	if f.home != nil {
-		return []any{f.Plot()}, nil
+		plot := f.Plot()
+		return []any{plot}, plot.Err()
 	}
 	if latex, err := expr.LaTeX(f.text, expr.Scope{Axes: spaceAxes}); err == nil {
 		return []any{display.Markdown{Source: "$$" + latex + "$$", Plain: f.text}}, nil

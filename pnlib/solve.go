@@ -18,7 +18,7 @@ type Goal struct {
 
 // Solve solves L[u] = f for an f that is known exactly. It refines the space
 // and the design until the goal is met. The result's MAP is the solution, and
-// its SD an error bar, scaled to the change that the last refinement made.
+// its SD an error bar, scaled to the error that the last refinement suggests.
 func (eq Equation) Solve(f Function, goal Goal) Posterior {
 	return newPosterior(eq.setting(), func(s *setting, o Solver) (*fitted, error) { return s.solve(f, goal, o) })
 }

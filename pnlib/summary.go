@@ -125,7 +125,7 @@ func (p Posterior) views() ([]any, error) {
 	row("amplitude a", f.Prior.Amplitude, "amplitude", "")
 	row("iterations", len(s.History), "", "ended at a verified mode")
 	if f.record.Accuracy > 0 {
-		row("accuracy", f.record.Accuracy, "", "asked for, and met by the last refinement")
+		row("accuracy", f.record.Accuracy, "", "asked for; the error bar is the estimate reached")
 		return []any{t}, nil
 	}
 	note := ""

@@ -12,6 +12,7 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/laplace"
 	"github.com/pnlab/pnlab/pnlib/internal/model"
+	"github.com/pnlab/pnlab/pnlib/internal/space"
 	"github.com/pnlab/pnlab/pnlib/internal/vec"
 )
 
@@ -33,12 +34,14 @@ func DefaultDegree(order, dim int) int { return max(order+1, min(order+4, 9-dim*
 type solution struct {
 	*model.Posterior
 	data model.Data
+	// residual is the root mean square of L[u] − f, and size that at the prior mean.
+	residual, size float64
+	estimate       float64 // of the error
 }
 
 // Solve refines the space, and a design of Gauss points with it, until the
-// solution changes by less than the accuracy. That last change estimates the
-// coarser solution's error, so it overstates the error of the one returned.
-// The noise level is then set so that the posterior's spread equals it.
+// estimated error is below the accuracy. The noise level is then set so that
+// the posterior's spread equals that estimate.
 func Solve(ctx context.Context, r Request) (*model.Posterior, model.Data, error) {
 	levels := slices.Repeat([]int{2}, r.Equation.Dim())
 	probes, err := r.Equation.Domain.Sample(4096, 1, nil)
@@ -46,29 +49,40 @@ func Solve(ctx context.Context, r Request) (*model.Posterior, model.Data, error)
 		return nil, nil, err
 	}
 	var last *solution
-	change, confirming := math.Inf(1), false
-	for {
+	for confirming := false; ; levels, confirming = r.refine(last) {
 		next, err := r.solve(ctx, levels, last)
 		if errors.Is(err, errTooLarge) && last != nil {
-			return nil, nil, fmt.Errorf("an accuracy of %.2g was not reached: at level %v, the finest within reach, the solution still changed by %.2g; "+
-				"ask for less, raise the degree, or check that the equation has one smooth solution", r.Accuracy, last.Levels, change)
+			return nil, nil, r.missed(last, "the finest within reach; ask for less, or check that the equation has one smooth solution")
 		}
 		if err != nil {
 			return nil, nil, err
 		}
-		if last != nil {
-			change = model.RMS(expr.Eval(probes, expr.Sub(next.MAP(), last.MAP()))[0])
+		if last == nil {
+			last = next
+			continue
 		}
-		if change <= r.Accuracy && confirming {
-			if err := r.checkResidual(next, last); err == nil {
-				return next.calibrate(ctx, probes, change)
-			} else if slices.Max(levels) >= 5 {
-				return nil, nil, err
-			}
+		// The change is the coarser solution's error. By stability the error falls at least as fast as the residual.
+		const safety = 4
+		if next.estimate = model.RMS(expr.Eval(probes, expr.Sub(next.MAP(), last.MAP()))[0]); safety*next.residual < last.residual {
+			next.estimate *= safety * next.residual / last.residual
+		}
+		stalled, solved := next.residual > 0.8*last.residual, next.residual <= 1e-6*next.size
+		switch settled := next.estimate <= r.Accuracy && confirming; {
+		case settled && (solved || !stalled && next.residual < next.size/10):
+			post, err := next.calibrate(probes)
+			return post, next.data, err
+		case stalled && solved:
+			return nil, nil, r.missed(next, "where rounding stops further progress; ask for less")
+		case stalled && settled && slices.Max(levels) >= 12/(1+r.Equation.Dim())+2:
+			return nil, nil, fmt.Errorf("the equation seems to have no solution with these boundary conditions: the residual stays at %.2g "+
+				"as the space is refined; if it has one, start nearer to it", next.residual)
 		}
 		last = next
-		levels, confirming = r.refine(next)
 	}
+}
+
+func (r Request) missed(s *solution, why string) error {
+	return fmt.Errorf("an accuracy of %.2g was not reached: the error is about %.2g at level %v, %s", r.Accuracy, s.estimate, s.Levels, why)
 }
 
 // refine raises the level of the axes with most detail left, and reports whether all that matter are among them.
@@ -106,42 +120,34 @@ func (r Request) solve(ctx context.Context, levels []int, coarse *solution) (*so
 	request := evidence.Request{Equation: r.Equation, Family: r.Family, Levels: levels, Start: r.Start,
 		Prior: model.Prior{Amplitude: math.NaN(), Smoothness: float64(m.Dim()) / 2}}
 	if coarse != nil {
-		// The residual that the coarser space left is the noise that this one works against.
-		g.Sigma = max(coarse.residual(), coarse.data[0].Sigma/1e4)
+		// Far below the residual that is to be expected, so that the prior does not hold the fit back.
+		g.Sigma = max(coarse.residual/300, coarse.data[0].Sigma/1e4)
 		request.Prior.Amplitude = max(coarse.Prior.Amplitude, 10*math.Sqrt(vec.Dot(coarse.Theta, coarse.Theta)))
 		request.Start = coarse.MAP()
 	}
 	request.Data = model.Data{g}
 	post, data, err := evidence.Fit(ctx, request)
-	return &solution{post, data}, err
-}
-
-func (s *solution) residual() float64 {
-	return s.data[0].Sigma * model.RMS(s.data[0].Residuals(s.MAP()))
-}
-
-// checkResidual tells a solution from a least-squares fit that has settled without solving the equation.
-func (r Request) checkResidual(s, coarse *solution) error {
-	g := s.data[0]
+	if err != nil {
+		return nil, err
+	}
 	g.Sigma = 1
-	size := max(model.RMS(g.Y), model.RMS(g.Residuals(s.Lift)))
-	if residual := s.residual(); residual > 0.8*coarse.residual() && residual > 1e-6*size {
-		return fmt.Errorf("the equation seems to have no solution with these boundary conditions: the residual stays at %.2g "+
-			"as the space is refined; if it has one, start nearer to it", residual)
-	}
-	return nil
+	return &solution{post, data, model.RMS(g.Residuals(post.MAP())), max(model.RMS(g.Y), model.RMS(g.Residuals(m.Lift))), math.Inf(1)}, nil
 }
 
-// calibrate refits with the σ at which the root-mean-square standard deviation is the error estimate.
-func (s *solution) calibrate(ctx context.Context, probes [][]float64, estimate float64) (*model.Posterior, model.Data, error) {
-	for axis := range probes {
-		probes[axis] = probes[axis][:64]
+// calibrate scales σ and the amplitude together, which moves no mode, until
+// the root-mean-square standard deviation is the error estimate.
+func (s *solution) calibrate(probes [][]float64) (*model.Posterior, error) {
+	probes = space.Slice(probes, 0, 64)
+	estimate := max(s.estimate, 1e-14*model.RMS(expr.Eval(probes, s.MAP())[0]))
+	spread := model.RMS(s.SD(expr.Jet(expr.Index{}), probes))
+	if spread > s.Prior.Amplitude*model.RMS(expr.Eval(probes, s.Weight)[0])/100 {
+		return nil, errors.New("the equation does not determine u, since its linearisation has a null space or nearly so: check the boundary conditions")
 	}
-	u := expr.Jet(expr.Index{})
-	estimate = max(estimate, 1e-14*model.RMS(expr.Eval(probes, s.MAP())[0]))
-	if ratio := estimate / model.RMS(s.SD(u, probes)); ratio > 0 {
-		s.data[0].Sigma *= ratio
+	ratio := estimate / spread
+	if !(ratio > 0) {
+		return s.Posterior, nil
 	}
-	post, err := s.Fit(ctx, s.data, s.Prior, laplace.Options{Start: s.Mode})
-	return post, s.data, err
+	s.data[0].Sigma *= ratio
+	prior := model.Prior{Amplitude: ratio * s.Prior.Amplitude, Smoothness: s.Prior.Smoothness}
+	return s.Model.Posterior(prior, s.Widened(ratio, s.data.Len())), nil
 }

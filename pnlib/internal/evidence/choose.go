@@ -2,6 +2,7 @@
 package evidence
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -109,8 +110,13 @@ func (r *Request) climb(ctx context.Context, top int) (*trial, error) {
 		if err != nil {
 			return nil, err
 		}
-		if last != nil && t.logEvidence < last.logEvidence+worthwhile && !t.patterned() {
-			return t, nil
+		if last != nil && t.logEvidence < last.logEvidence+worthwhile {
+			if !t.patterned() {
+				return t, nil
+			}
+			if t = t.orWider(ctx); t.patterned() && !last.patterned() {
+				return last, nil
+			}
 		}
 		last = t
 	}
@@ -127,8 +133,21 @@ func (t *trial) patterned() bool {
 	return slices.ContainsFunc(t.data, func(g model.Group) bool { return t.Check(g, u).Pattern < model.Alarm })
 }
 
+// orWider searches again from a wide prior and little noise, as detail that
+// coarser spaces called noise is not found from their settings. It returns the
+// new trial if that has more evidence or leaves no pattern.
+func (t *trial) orWider(ctx context.Context) *trial {
+	wide := *t
+	wide.setNoise(func(i int, now float64) float64 { return cmp.Or(t.request.Data[i].Sigma, max(now/4, t.floors[i])) })
+	wide.guessPrior(-float64(t.Order()) / 2)
+	if wide.optimise(ctx) != nil || wide.logEvidence <= t.logEvidence && wide.patterned() {
+		return t
+	}
+	return &wide
+}
+
 func (t *trial) options() laplace.Options {
-	o := laplace.Options{MaxIterations: t.request.MaxIterations}
+	o := laplace.Options{MaxIterations: t.request.MaxIterations, Form: t.form}
 	if t.theta != nil {
 		o.Start = make([]float64, len(t.theta))
 		vec.Div(o.Start, t.theta, t.Scale(t.prior))
@@ -137,6 +156,9 @@ func (t *trial) options() laplace.Options {
 }
 
 func (t *trial) finish(ctx context.Context) (*model.Posterior, model.Data, error) {
+	// Bands suffer far more from a prior that is too narrow than from one that is too wide.
+	const standardErrors = 3
+	t.prior.Amplitude *= math.Exp(standardErrors * t.amplitudeError)
 	fit, err := t.Search(ctx, laplace.Fit, t.problem(), t.options())
 	if stuck := (*laplace.ConvergenceError)(nil); errors.As(err, &stuck) {
 		err = &Stuck{stuck, t.Function(t.problem().Theta(stuck.Last))}

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/pnlab/pnlab/pnlib/internal/likelihood"
+	"github.com/pnlab/pnlab/pnlib/internal/space"
 	"github.com/pnlab/pnlab/pnlib/internal/vec"
 )
 
@@ -20,6 +22,8 @@ type Options struct {
 	MaxIterations int
 	// DenseLimit replaces the constant of that name, unless it is zero.
 	DenseLimit int
+	// Form is the Form of an earlier Sketch of the same likelihood, or nil.
+	Form *space.Form
 }
 
 // Iteration records one step of the search.
@@ -45,6 +49,18 @@ type Approximation struct {
 	// EvidenceError is its standard error, and 0 if H was factored.
 	EvidenceError float64
 	History       []Iteration
+	// Form is set by a Sketch of a linear likelihood. It is the misfit's Hessian, whatever the prior and σ.
+	Form *space.Form
+}
+
+// Widened returns the approximation for σ and a prior that are both larger by a
+// factor, given the number of observations. That keeps θ and H as they are.
+func (a Approximation) Widened(factor float64, rows int) *Approximation {
+	a.Mode = slices.Clone(a.Mode)
+	vec.Scale(a.Mode, 1/factor, a.Mode)
+	objective := a.Objective / (factor * factor)
+	a.Objective, a.LogEvidence = objective, a.LogEvidence+a.Objective-objective-float64(rows)*math.Log(factor)
+	return &a
 }
 
 // ConvergenceError reports a search that ended away from a mode.
@@ -121,7 +137,11 @@ func Sketch(ctx context.Context, p Problem, o Options) (*Approximation, error) {
 	if err != nil {
 		return nil, s.explain(ctx, err)
 	}
-	return s.conclude(s.preconditioner, step), nil
+	fit := s.conclude(s.preconditioner, step)
+	if s.constant {
+		fit.Form = s.form
+	}
+	return fit, nil
 }
 
 func (s *search) explain(ctx context.Context, cause error) error {
@@ -133,7 +153,7 @@ func (s *search) explain(ctx context.Context, cause error) error {
 
 // begin returns a search with a fresh model, at the start or at a better point that a subsample gave.
 func begin(ctx context.Context, p Problem, o Options) (*search, error) {
-	s := &search{Problem: p, model: newModel(p.Likelihood.Space, cmp.Or(o.DenseLimit, DenseLimit))}
+	s := &search{Problem: p, model: newModel(p.Likelihood.Space, o)}
 	start := o.Start
 	if start == nil {
 		start = make([]float64, p.Dim())
@@ -193,7 +213,7 @@ func (s *search) settle(ctx context.Context) (*Approximation, error) {
 	step = Solve(h, s.gradient)
 	vec.Scale(step, -1, step)
 	decrement := -vec.Dot(step, s.gradient)
-	if !(decrement <= 10*tolerance || decrement <= 8*s.noise() && s.checked) {
+	if !(decrement <= 10*s.attainable(tolerance) || decrement <= 8*s.noise() && s.checked) {
 		s.checked = true
 		_, err := s.advance(ctx, step, decrement)
 		return nil, err

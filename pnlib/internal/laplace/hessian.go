@@ -95,7 +95,7 @@ func factor(ctx context.Context, a dense.Matrix, diagonal []float64) error {
 		return err
 	}
 	for i, d := range diagonal {
-		if pivot := a.At(i, i); !(pivot*pivot > 1e-8*d) {
+		if pivot := a.At(i, i); !(pivot*pivot > 1e-10*d) {
 			return errRounding
 		}
 	}

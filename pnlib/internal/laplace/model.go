@@ -1,6 +1,7 @@
 package laplace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -22,6 +23,7 @@ type model struct {
 	problem  Problem
 	at       []float64 // where it was assembled
 	observed bool
+	constant bool // the form holds a linear likelihood, and never changes
 	large    bool // too large to factor
 
 	exact          bool    // preconditioner is this very matrix
@@ -34,8 +36,12 @@ type model struct {
 	rounding float64
 }
 
-func newModel(s *space.Space, denseLimit int) *model {
-	return &model{system: system{form: s.NewForm()}, large: s.Dim() > denseLimit}
+func newModel(s *space.Space, o Options) *model {
+	m := &model{system: system{form: o.Form}, constant: o.Form != nil, large: s.Dim() > cmp.Or(o.DenseLimit, DenseLimit)}
+	if m.form == nil {
+		m.form = s.NewForm()
+	}
+	return m
 }
 
 // assemble moves the model to ξ. Step is the pending Newton step, or nil.
@@ -45,7 +51,11 @@ func (m *model) assemble(p Problem, xi []float64, observed bool, step []float64)
 	if observed && step != nil {
 		h.Step = p.Theta(step)
 	}
+	if m.constant {
+		h = likelihood.Hessian{}
+	}
 	at := p.evaluate(xi, h)
+	m.constant = p.Likelihood.Linear()
 	m.system, m.problem, m.at, m.observed, m.exact = p.system(m.form), p, xi, observed, false
 	if _, factored := m.preconditioner.(Factor); !factored {
 		m.preconditioner = nil
@@ -174,9 +184,28 @@ func (m *model) hessian(ctx context.Context, p Problem, at point, step []float64
 		}
 	}
 	if gaussNewton, ok := m.preconditioner.(Factor); ok && m.illConditioned {
-		step = Solve(gaussNewton, at.gradient)
-		vec.Scale(step, -1, step)
-		return p.addCurvature(ctx, gaussNewton, at.xi, step)
+		return m.observe(ctx, p, at, gaussNewton)
 	}
 	return m.preconditioner, flat, err
+}
+
+// observe adds the curvature Σ r_i·∇²r_i/σ² to a Gauss–Newton factor. The
+// multipliers r_i/σ² have a limit as σ → 0 but are lost to rounding on the way,
+// so they are taken at the least σ that resolves them.
+func (m *model) observe(ctx context.Context, p Problem, at point, gaussNewton Factor) (Hessian, []float64, error) {
+	step, stiffness := Solve(gaussNewton, at.gradient), 0.0
+	for i := range gaussNewton.L.Rows {
+		stiffness = max(stiffness, gaussNewton.L.At(i, i))
+	}
+	if excess := 1e3 * stiffness * math.Sqrt(m.rounding); excess > 1 {
+		p.Sigma *= math.Sqrt(excess)
+		warm := newModel(p.Likelihood.Space, Options{})
+		warm.illConditioned = true
+		var err error
+		if step, err = warm.solve(ctx, warm.assemble(p, at.xi, false, nil).gradient, 0); err != nil {
+			return nil, nil, err
+		}
+	}
+	vec.Scale(step, -1, step)
+	return p.addCurvature(ctx, gaussNewton, at.xi, step)
 }

@@ -23,6 +23,7 @@ type search struct {
 	rough   bool // keep to Gauss–Newton
 	// patience counts the iterations until leap may be tried again.
 	patience int
+	stages   int // calls of temper
 	// checked is set once a step of the observed Hessian has been taken.
 	checked bool
 }
@@ -85,8 +86,11 @@ func (s *search) descend(ctx context.Context, tolerance float64) ([]float64, err
 		if err != nil {
 			return nil, err
 		}
+		if s.illConditioned && s.temper(ctx) {
+			continue
+		}
 		slow := length < 1 || decrement > last/8
-		if math.Abs(decrement) <= tolerance || decrement <= 4*s.noise() && decrement > last/2 {
+		if math.Abs(decrement) <= s.attainable(tolerance) || decrement <= 4*s.noise() && decrement > last/2 {
 			return step, nil
 		}
 		if slow && !s.fresh && !s.Likelihood.Linear() {
@@ -107,6 +111,31 @@ func (s *search) descend(ctx context.Context, tolerance float64) ([]float64, err
 		}
 		last = decrement
 	}
+}
+
+// attainable raises a tolerance on the decrement to what an ill-conditioned factor resolves.
+func (s *search) attainable(tolerance float64) float64 {
+	if s.illConditioned {
+		return max(tolerance, 1e-3)
+	}
+	return tolerance
+}
+
+// temper moves to the mode for a larger σ, if the gradient is so steep that its
+// rounding would throw a step far off in the directions that only the prior holds.
+func (s *search) temper(ctx context.Context) bool {
+	steepness := math.Sqrt(vec.Dot(s.gradient, s.gradient))
+	if s.stages++; steepness < 1e12 || s.stages > 8 {
+		return false
+	}
+	warm := &search{model: s.model, point: s.point, limit: 100, stages: 8, rough: true,
+		Problem: Problem{s.Likelihood, s.Scale, s.Sigma * math.Sqrt(steepness/1e10)}}
+	warm.refresh(false)
+	if step, err := warm.descend(ctx, 1e-6); err == nil {
+		s.xi = along(warm.xi, 1, step)
+	}
+	s.refresh(false)
+	return true
 }
 
 // advance backtracks along a step, and returns the fraction of it that was taken.

@@ -41,7 +41,7 @@ func (p Problem) squareRoot(ctx context.Context, xi []float64, s system) (Factor
 		dense.SolveLowerT(l, root)
 		scaled := p.Thetas(root)
 		vec.Scale(scaled.Data, 1/p.Sigma, scaled.Data)
-		gram = p.Likelihood.GaussNewtonIn(p.Theta(xi), scaled)
+		gram = p.Likelihood.GaussNewtonIn(ctx, p.Theta(xi), scaled)
 		vec.Add(gram.Data, gram.Data, dense.Gram(root.T()).Data)
 		for i := range diagonal {
 			diagonal[i] = gram.At(i, i)

@@ -1,6 +1,8 @@
 package likelihood
 
 import (
+	"context"
+
 	"github.com/pnlab/pnlab/pnlib/internal/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/par"
@@ -221,16 +223,17 @@ func (w *worker) rowsOf(rows dense.Matrix, jet int) {
 }
 
 // GaussNewtonIn returns (J·B)ᵀ(J·B) for a matrix B of multilevel coefficients.
-// It costs N·n² but never forms JᵀJ, which would square J's condition number.
-func (l *Likelihood) GaussNewtonIn(theta []float64, b dense.Matrix) dense.Matrix {
-	const chunk = 1024
+// It costs n² for each local function of each cell, but never forms JᵀJ, which
+// would square J's condition number. It stops early if ctx ends.
+func (l *Likelihood) GaussNewtonIn(ctx context.Context, theta []float64, b dense.Matrix) dense.Matrix {
+	const chunk = 4096
 	v, c, sum := l.Space.Function(theta), l.Space.Expand(b), dense.New(b.Cols, b.Cols)
 	for _, t := range l.terms {
 		slopes := make([]*expr.Expr, len(t.Operator.slopes))
 		for i, slope := range t.Operator.slopes {
 			slopes[i] = slope.Substitute(v)
 		}
-		for lo := 0; lo < len(t.Y); lo += chunk {
+		for lo := 0; lo < len(t.Y) && ctx.Err() == nil; lo += chunk {
 			hi := min(lo+chunk, len(t.Y))
 			x := space.Slice(t.X, lo, hi)
 			weights := expr.Eval(x, slopes...)
@@ -239,7 +242,7 @@ func (l *Likelihood) GaussNewtonIn(theta []float64, b dense.Matrix) dense.Matrix
 					vec.Mul(w, w, t.Weight[lo:hi])
 				}
 			}
-			vec.Add(sum.Data, sum.Data, dense.Gram(l.Space.NewDesign(x, t.Operator.jets, weights).Times(c).T()).Data)
+			vec.Add(sum.Data, sum.Data, dense.Gram(l.Space.NewDesign(x, t.Operator.jets, weights).Compress().Times(c).T()).Data)
 		}
 	}
 	return sum

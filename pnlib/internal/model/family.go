@@ -81,7 +81,8 @@ func CheckDegree(degree, order int) error {
 }
 
 // DefaultDegree returns the degree for derivatives of an order in dim dimensions.
-func DefaultDegree(order, dim int) int { return max(3, order+1) }
+// One above the least gives sharp peaks honest bands, but costs too much in three dimensions.
+func DefaultDegree(order, dim int) int { return max(3, order+2-dim/3) }
 
 // ErrEmpty says that a space holds only the zero function.
 var ErrEmpty = errors.New("the space is empty, as only the zero function meets the boundary conditions: raise the level or the degree")

@@ -1,6 +1,8 @@
 package space
 
 import (
+	"gonum.org/v1/gonum/lapack/gonum"
+
 	"github.com/pnlab/pnlab/pnlib/internal/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/vec"
@@ -39,6 +41,34 @@ func (s *Space) NewDesign(x [][]float64, orders []expr.Index, weights [][]float6
 		d.runs = append(d.runs, run{int(cells[lo]), lo, hi})
 	}
 	return d
+}
+
+// Compress returns a design with the same Gram matrix and no more rows in a
+// cell than it has local functions. Its rows are rotations of d's, which it spoils.
+func (d *Design) Compress() *Design {
+	p := d.rows.Rows
+	out, used, work := &Design{space: d.space, rows: dense.New(p, d.rows.Cols)}, 0, make([]float64, 2*p)
+	for i := 0; i < len(d.runs); {
+		r := d.runs[i]
+		for ; i < len(d.runs) && d.runs[i].cell == r.cell; i++ {
+			r.hi = d.runs[i].hi
+		}
+		rows := d.rows.View(0, r.lo, p, r.hi-r.lo)
+		if rows.Cols > 2*p {
+			gonum.Implementation{}.Dgelq2(p, rows.Cols, rows.Data, rows.Stride, work[:p], work[p:])
+			rows.Cols = p
+			for k := range p {
+				clear(rows.Row(k)[k+1:])
+			}
+		}
+		for k := range p {
+			copy(out.rows.Row(k)[used:], rows.Row(k))
+		}
+		out.runs = append(out.runs, run{r.cell, used, used + rows.Cols})
+		used += rows.Cols
+	}
+	out.rows.Cols = used
+	return out
 }
 
 // Times applies the design to functions with local coefficients c, one to a column.

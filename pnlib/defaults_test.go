@@ -1,0 +1,89 @@
+package pnlib_test
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pnlab/pnlab/pnlib"
+)
+
+func TestDefaultBandsCover(t *testing.T) {
+	const replicates = 200
+	eq, grid := pnlib.Semilinear(0.1, "u^3", pnlib.UnitInterval, pnlib.Dirichlet), sure(pnlib.UnitInterval.Grid(19))(t)
+	for _, text := range []string{"4*x*(1-x)*exp(x)*cos(3*x)", "4*x*(1-x)*abs(x-0.45)^2.6", "4*x*(1-x)*exp(-((x-0.6)/0.1)^2)"} {
+		truth, covered := pnlib.Func(text), 0.0
+		for seed := range uint64(replicates) {
+			post := eq.Posterior(eq.Simulate(truth, pnlib.Design{N: 200, Sigma: 0.5, Seed: seed}).WithoutSigma(), pnlib.Prior{})
+			sd := sure(post.SD().Values(grid...))(t)
+			for i, e := range sure(post.MAP().Minus(truth).Values(grid...))(t) {
+				if math.Abs(e) < 1.96*sd[i] {
+					covered++
+				}
+			}
+		}
+		expectBetween(t, "the coverage of "+text, covered/19/replicates, 0.92, 0.98)
+	}
+}
+
+func TestDefaultsFindSigmaUnderAFineWave(t *testing.T) {
+	for _, text := range []string{"sin(pi*x)", "sin(24*pi*x)/100", "4*x*(1-x)*exp(-((x-0.4)/0.03)^2)"} {
+		data := cubic.Simulate(pnlib.Func(text), pnlib.Design{N: 3000, Sigma: 2, Seed: 1})
+		s := sure(cubic.Posterior(data.WithoutSigma(), pnlib.Prior{}).Summary())(t)
+		expectRatio(t, "σ under "+text, s.Sigma, 2, 0.05)
+		if want := []string{"amplitude", "level", "sigma", "smoothness"}; !slices.Equal(s.Chosen, want) {
+			t.Errorf("chose %v, want %v", s.Chosen, want)
+		}
+	}
+}
+
+func TestDefaultsDoNotDependOnUnits(t *testing.T) {
+	// In units where lengths are multiplied by l and u by c, L[u] is multiplied by 1/k.
+	fit := func(l, c, k float64) (value, sd, sigma float64) {
+		eq := pnlib.Equation{Operator: "(-0.1*l^2*lap(u/c) + (u/c)^3)/k", Params: pnlib.Params{"l": l, "c": c, "k": k},
+			Domain: pnlib.Disc(5*l, 0, l), Boundary: pnlib.Dirichlet}
+		truth := pnlib.Func("c*(1 - (x/l-5)^2 - (y/l)^2)*cos(2*y/l)")
+		post := eq.Posterior(eq.Simulate(truth, pnlib.Design{N: 500, Sigma: 0.2 / k, Seed: 1}).WithoutSigma(), pnlib.Prior{})
+		return sure(post.MAP().At(5.3*l, 0))(t) / c, sure(post.SD().At(5.3*l, 0))(t) / c, sure(post.Summary())(t).Sigma * k
+	}
+	value, sd, sigma := fit(1, 1, 1)
+	for _, units := range [][3]float64{{1e-6, 1e9, 1e-12}, {1e4, 1e-7, 1e10}} {
+		v, s, n := fit(units[0], units[1], units[2])
+		expectBetween(t, fmt.Sprint("the MAP's change in sds at ", units), (v-value)/sd, -1e-3, 1e-3)
+		expectRatio(t, "the sd", s, sd, 1e-3)
+		expectRatio(t, "σ", n, sigma, 1e-4)
+	}
+}
+
+func TestDefaultsCopeWithDegenerateData(t *testing.T) {
+	x := sure(pnlib.UnitInterval.Grid(50))(t)
+	for name, data := range map[string]pnlib.Data{
+		"one row":    pnlib.NewData([]float64{1}, []float64{0.5}),
+		"zeros":      cubic.Observe(pnlib.Func("0"), x...),
+		"one point":  pnlib.NewData([]float64{1, 2, 3}, []float64{0.5, 0.5, 0.5}),
+		"pure noise": cubic.Simulate(pnlib.Func("0"), pnlib.Design{N: 300, Sigma: 1, Seed: 1}).WithoutSigma(),
+		"exact":      cubic.Observe(cubic.Apply(pnlib.Func("x*(1-x)")), x...),
+	} {
+		expectBetween(t, "the sd for "+name, sure(cubic.Posterior(data, pnlib.Prior{}).SD().At(0.4))(t), 1e-30, 10)
+	}
+}
+
+func TestResidualCheck(t *testing.T) {
+	data := cubic.Simulate(pnlib.Func("sin(7*pi*x)/50"), pnlib.Design{N: 1000, Sigma: 1, Seed: 1})
+	fine, coarse := pnlib.Prior{Space: pnlib.Splines(4, 5)}, pnlib.Prior{Space: pnlib.Splines(3, 1)}
+	spoilt := sure(data.Values())(t)
+	spoilt[17] += 9
+	for words, post := range map[string]pnlib.Posterior{
+		"look like noise": cubic.Posterior(data, fine),
+		"pattern":         cubic.Posterior(data.WithoutSigma(), coarse),
+		"too small":       cubic.Posterior(data.WithSigma(0.5), fine),
+		"too large":       cubic.Posterior(data.WithSigma(2), fine),
+		"outlier":         cubic.Posterior(pnlib.NewData(spoilt, sure(data.Points())(t)...).WithSigma(1), fine),
+	} {
+		if check := sure(post.CheckResiduals())(t); !strings.Contains(check.String(), words) {
+			t.Errorf("the verdict is %q, want one with %q", check, words)
+		}
+	}
+}

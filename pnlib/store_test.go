@@ -1,0 +1,122 @@
+package pnlib_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"testing"
+
+	"github.com/pnlab/pnlab/pnlib"
+)
+
+// readings returns what a user sees of a posterior at a point.
+func readings(t *testing.T, post pnlib.Posterior, at ...float64) []any {
+	t.Helper()
+	s := sure(post.Summary())(t)
+	s.Prior.Space = pnlib.Space{}
+	return []any{sure(post.MAP().At(at...))(t), sure(post.Of("L[u]").SD().At(at...))(t), sure(post.Draws(3, 1).Draw(2).At(at...))(t),
+		s, sure(post.Data().Values())(t), post.String()}
+}
+
+func TestSavedPosteriorsReopenIdentical(t *testing.T) {
+	curved := pnlib.Equation{Operator: "-k*c*lap(u) + u^3", Params: pnlib.Params{"k": 0.1}, Coefficients: pnlib.Coefficients{"c": pnlib.Func("2 + x")},
+		Domain: pnlib.UnitDisc, Boundary: pnlib.Dirichlet, Values: pnlib.Func("x*y")}
+	truth := pnlib.Func("x*y + 1 - x^2 - y^2")
+	mixed := curved.Simulate(truth, pnlib.Design{N: 200, Sigma: 0.2, Seed: 1}).WithoutSigma().
+		Join(pnlib.NewData([]float64{1, 0.8}, []float64{0, 0.5}, []float64{0, 0}).Of("u").WithSigmas([]float64{0.1, 0.2}))
+	heat := pnlib.Equation{Operator: "u_t - 0.1*u_xx", Domain: pnlib.UnitInterval.Time(0, 1), Boundary: pnlib.Dirichlet, Values: sine}
+	sines := pnlib.Levels(func(j int) []pnlib.Function { return []pnlib.Function{pnlib.Func(fmt.Sprint("sin(pi*x*", j+1, ")"))} })
+	line := cubic.Simulate(sine, pnlib.Design{N: 50, Sigma: 1})
+	for i, post := range []pnlib.Posterior{cubic.Posterior(line, pnlib.Prior{Space: pnlib.Span(sines, 3)}), cubic.Posterior(line, pnlib.Prior{Space: pnlib.Eigenbasis()}),
+		curved.Posterior(mixed, pnlib.Prior{}), heat.Solve(pnlib.Func("0"), pnlib.Goal{Accuracy: 1e-4})} {
+		path, at := filepath.Join(t.TempDir(), "post.npz"), []float64{0.3, 0.4}[:1+i/2]
+		if err := post.Save(path); err != nil {
+			t.Fatal(err)
+		}
+		if want, reopened := readings(t, post, at...), readings(t, pnlib.OpenPosterior(path), at...); !reflect.DeepEqual(reopened, want) {
+			t.Errorf("reopened as\n%v\nwant\n%v", reopened, want)
+		}
+	}
+}
+
+func TestWhatCannotBeSavedOrOpenedSaysSo(t *testing.T) {
+	eq, path := cubic, filepath.Join(t.TempDir(), "post.npz")
+	eq.Values = pnlib.Func(func(x float64) float64 { return x })
+	expectRefusal(t, eq.Posterior(eq.Simulate(sine, pnlib.Design{N: 50, Sigma: 1}), ordinary).Save(path), "a Go function")
+	expectRefusal(t, pnlib.OpenPosterior(path).Err(), "post.npz")
+	whole := sure(os.ReadFile("testdata/posterior-v1.npz"))(t)
+	if err := os.WriteFile(path, whole[:len(whole)/2], 0o600); err != nil {
+		t.Fatal(err)
+	}
+	expectRefusal(t, pnlib.OpenPosterior(path).Err(), "post.npz")
+}
+
+// The file holds the case semilinear-2d, whose reference values these are.
+func TestVersion1PosteriorOpens(t *testing.T) {
+	post, at, _ := sampledCase(t, "semilinear-2d")
+	stored := pnlib.OpenPosterior("testdata/posterior-v1.npz")
+	for _, of := range []func(pnlib.Posterior) pnlib.Function{pnlib.Posterior.MAP, pnlib.Posterior.SD} {
+		want := sure(of(post).Values(at...))(t)
+		for i, v := range sure(of(stored).Values(at...))(t) {
+			expectRatio(t, "a stored value", v, want[i], 1e-4)
+		}
+	}
+}
+
+func TestTheCacheIsNeverStale(t *testing.T) {
+	type inputs struct {
+		eq     pnlib.Equation
+		truth  pnlib.Function
+		design pnlib.Design
+		prior  pnlib.Prior
+		edit   func(pnlib.Data) pnlib.Data
+	}
+	scale := 1.0
+	scaled := pnlib.Func(func(x float64) float64 { return scale * x * (1 - x) })
+	changes := []func(*inputs){
+		func(*inputs) {},
+		func(in *inputs) { in.eq.Params = pnlib.Params{"kappa": 1.01} },
+		func(in *inputs) { in.eq.Operator += " + u" },
+		func(in *inputs) { in.eq.Boundary = pnlib.Hinged },
+		func(in *inputs) { in.eq.Domain = pnlib.Interval(0, 1.001) },
+		func(in *inputs) { in.eq.Values = pnlib.Func("x/100") },
+		func(in *inputs) { in.truth = sine.Times(1.001) },
+		func(in *inputs) { in.truth, scale = scaled, 2 },
+		func(in *inputs) { in.truth, scale = scaled, 3 },
+		func(in *inputs) { in.eq.Values, scale = scaled, 2 },
+		func(in *inputs) { in.eq.Values, scale = scaled, 3 },
+		func(in *inputs) { in.design.N++ },
+		func(in *inputs) { in.design.Seed++ },
+		func(in *inputs) { in.design.Sigma *= 2 },
+		func(in *inputs) { in.design.Density = pnlib.Func("1 + x") },
+		func(in *inputs) { in.prior.Amplitude = 0 },
+		func(in *inputs) { in.prior.Smoothness = 2 },
+		func(in *inputs) { in.prior.Space = pnlib.Splines(4, 4) },
+		func(in *inputs) { in.edit = pnlib.Data.WithoutSigma },
+		func(in *inputs) { in.edit = func(d pnlib.Data) pnlib.Data { return d.WithSigma(3) } },
+		func(in *inputs) { in.edit = func(d pnlib.Data) pnlib.Data { return d.Of("u") } },
+	}
+	run := func() (results [][2]float64) {
+		for _, change := range changes {
+			in := inputs{cubic, sine, pnlib.Design{N: 100, Sigma: 1}, ordinary, func(d pnlib.Data) pnlib.Data { return d }}
+			change(&in)
+			post := in.eq.Posterior(in.edit(in.eq.Simulate(in.truth, in.design)), in.prior)
+			results = append(results, [2]float64{sure(post.MAP().At(0.3))(t), sure(post.SD().At(0.3))(t)})
+		}
+		return results
+	}
+	t.Setenv("PNLAB_CACHE", "off")
+	want, dir := run(), t.TempDir()
+	t.Setenv("PNLAB_CACHE", dir)
+	pnlib.KeepEverything(t)
+	for range 2 {
+		if results := run(); !reflect.DeepEqual(results, want) {
+			t.Errorf("with the cache the results are\n%v\nwant\n%v", results, want)
+		}
+	}
+	// Go functions in the equation have no key.
+	if kept := len(sure(filepath.Glob(filepath.Join(dir, "*.npz")))(t)); kept != len(changes)-2 {
+		t.Errorf("%d results were kept, want %d", kept, len(changes)-2)
+	}
+}
