@@ -8,7 +8,7 @@ import (
 
 // NearPays reports whether Near is quicker than Misfits.
 func (l *Likelihood) NearPays() bool {
-	return simd.Active != simd.Portable && l.Space.Local() >= 8 && l.Len() >= 8*l.Space.Cells()
+	return simd.Active != simd.Portable && l.Len() >= 8*l.Space.Cells()
 }
 
 // Near evaluates misfits near a centre in little more than half the time of

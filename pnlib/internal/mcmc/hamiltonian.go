@@ -15,7 +15,9 @@ import (
 const (
 	warmTransitions = 200
 	// maxRounds bounds the runs of NUTS, each with a shorter step or more thinning than the last.
-	maxRounds = 4
+	maxRounds = 5
+	// maxLeaps is the most leaps for a draw that further thinning may lead to.
+	maxLeaps = 1024
 	// maxDivergent is the share of divergent trajectories that is let pass.
 	maxDivergent = 0.01
 )
@@ -33,8 +35,8 @@ type chain struct {
 }
 
 type tally struct {
-	acceptance          float64
-	diverged, undefined int
+	acceptance                 float64
+	leaps, diverged, undefined int
 }
 
 // hamiltonian fills in the draws. It runs on with a shorter step while
@@ -52,18 +54,25 @@ func (s *sampler) hamiltonian(q mixture) {
 		step += c.step / Chains
 	}
 	for round := 1; ; round++ {
-		s.run(chains, step, thin)
+		leaps := s.run(chains, step, thin)
 		s.Modes = len(q)
 		divergent := float64(s.Divergences) / float64(Chains*s.length()*thin)
-		more := min(s.shortfall(), 16/thin)
-		if round == maxRounds || s.stopped() || divergent <= maxDivergent/10 && more <= 1 {
+		more := min(s.shortfall(), 16/thin, maxLeaps/leaps)
+		if round == maxRounds || s.stopped() || more <= 1 && (divergent <= maxDivergent/10 || leaps > maxLeaps/2) {
 			if divergent > maxDivergent {
 				s.Doubt = fmt.Sprintf("%.2g%% of the trajectories diverged, so the chains miss a narrow part of the posterior", 100*divergent)
 			}
 			return
 		}
-		if thin *= max(1, more); divergent > maxDivergent/10 {
+		switch {
+		case divergent > 10*maxDivergent:
+			step /= 4
+		case divergent > maxDivergent:
 			step /= 2
+		case divergent > maxDivergent/10: // half the step doubles the leaps
+			step, thin = step/2, thin*max(1, more/2)
+		default:
+			thin *= more
 		}
 	}
 }
@@ -91,7 +100,8 @@ func (c *chain) warm() {
 	c.step = tuner.settled()
 }
 
-func (s *sampler) run(chains []*chain, step float64, thin int) {
+// run fills in the draws, and returns the number of leaps that each took, rounded up.
+func (s *sampler) run(chains []*chain, step float64, thin int) (leaps int) {
 	transitions := Chains * s.length() * thin
 	s.plan(transitions)
 	par.For(Chains, func(_, number int) {
@@ -112,7 +122,9 @@ func (s *sampler) run(chains []*chain, step float64, thin int) {
 		s.Acceptance += c.acceptance / float64(transitions)
 		s.Divergences += c.diverged
 		s.Undefined += c.undefined
+		leaps += c.leaps
 	}
+	return leaps/(Chains*s.length()) + 1
 }
 
 // shortfall returns by what factor the chains should be thinned further: 1 if
@@ -164,6 +176,7 @@ func (c *chain) advance() float64 {
 	c.report(1)
 	acceptance := t.acceptance / float64(t.leaps)
 	c.acceptance += acceptance
+	c.leaps += t.leaps
 	if t.diverged {
 		c.diverged++
 	}

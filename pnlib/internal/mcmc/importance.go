@@ -18,6 +18,9 @@ func Importance(ctx context.Context, p laplace.Problem, fit *laplace.Approximati
 		return logWeights, 0, nil
 	}
 	s, q := &sampler{Problem: p, Options: o, ctx: ctx}, newMixture(fit)
+	if err := s.resolved(q[0]); err != nil {
+		return nil, 0, err
+	}
 	w := &walk{sampler: s, q: q, thin: 1}
 	size, first, blocks := Chains*w.blockSteps(), s.reserve(o.Draws), make([]block, par.Workers())
 	s.plan(o.Draws)

@@ -4,7 +4,9 @@ package mcmc
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"sync/atomic"
 
 	"github.com/pnlab/pnlab/pnlib/internal/dense"
@@ -134,8 +136,11 @@ func Sample(ctx context.Context, p laplace.Problem, fit *laplace.Approximation, 
 		return Gaussian(ctx, p.Scale, fit, o)
 	}
 	s := &sampler{Problem: p, Options: o, ctx: ctx}
-	s.Result.Theta, s.Result.Potentials = dense.New(p.Dim(), o.Draws), make([]float64, o.Draws)
+	s.Result.Theta, s.Result.Potentials = newDraws(p.Dim(), o.Draws), make([]float64, o.Draws)
 	q := newMixture(fit)
+	if err := s.resolved(q[0]); err != nil {
+		return nil, err
+	}
 	switch o.Method {
 	case PCN:
 		s.crankNicolson(q)
@@ -150,6 +155,15 @@ func Sample(ctx context.Context, p laplace.Problem, fit *laplace.Approximation, 
 		return nil, err
 	}
 	return &s.Result, nil
+}
+
+// resolved returns an error if rounding in Φ would decide which proposals are taken.
+func (s *sampler) resolved(m mode) error {
+	if 0x1p-52*max(m.Objective, math.Sqrt(2*m.Objective*s.Likelihood.Squares())/s.Sigma) > 0.1 {
+		return errors.New("the posterior is too narrow for its density to be evaluated in double precision: " +
+			"raise sigma or, if the residuals are far above it, the level; or take draws from the Laplace approximation")
+	}
+	return nil
 }
 
 func (s *sampler) automatic(q mixture) {
