@@ -10,7 +10,7 @@ The result cache is off.
 import argparse
 import os
 import statistics
-import tempfile
+import subprocess
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -48,10 +48,10 @@ gonbui.DisplaySVG(svg.String())
 gonbui.Sync()
 """
 
-# Were it computed, each would simulate a million points and fit them.
+# Were it computed, each would simulate a million points and fit them and sample.
 HEAVY = """
 var heavyINDEX = eq.Posterior(eq.Simulate(truth, pnlib.Design{N: 1_000_000, Sigma: 0.5, Seed: INDEX}),
-    pnlib.Prior{Space: pnlib.Splines(3, 6), Smoothness: 1.25})
+    pnlib.Prior{Space: pnlib.Splines(3, 6), Smoothness: 1.25}).Sample(pnlib.Sampler{Seed: INDEX})
 """
 
 
@@ -104,8 +104,7 @@ def stock(ours: KernelSpec) -> KernelSpec:
 def start(stack: ExitStack, name: str, spec: KernelSpec, cell: str) -> Session:
     manager = KernelManager()
     manager._kernel_spec = spec
-    log = stack.enter_context(tempfile.TemporaryFile())
-    manager.start_kernel(env=os.environ | {"PNLAB_CACHE": "off"}, stdout=log, stderr=log)
+    manager.start_kernel(env=os.environ | {"PNLAB_CACHE": "off"}, stderr=subprocess.DEVNULL)
     stack.callback(manager.shutdown_kernel)
     session = Session(name, manager, cell)
     stack.callback(session.client.stop_channels)

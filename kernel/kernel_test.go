@@ -2,8 +2,10 @@ package kernel_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -55,6 +57,47 @@ func TestAnotherModuleTakesOneStep(t *testing.T) {
 	for _, path := range proxy.Requests() {
 		if strings.Contains(path, "pnlab") {
 			t.Errorf("the proxy was asked for %s", path)
+		}
+	}
+}
+
+func TestCellsAgreeUntilADeclarationIsEdited(t *testing.T) {
+	declare := func(operator string, n, seed int) string {
+		return fmt.Sprintf(`var eq = pnlib.Equation{Operator: %q, Domain: pnlib.UnitInterval, Boundary: pnlib.Dirichlet}
+var data = eq.Simulate(pnlib.Func("sin(pi*x)"), pnlib.Design{N: %d, Sigma: 0.5, Seed: %d})
+var post = eq.Posterior(data, pnlib.Prior{Space: pnlib.Splines(3, 3), Smoothness: 1, Amplitude: 1})
+var draws, sample = post.Draws(10, 1), post.Sample(pnlib.Sampler{Seed: 1})
+`, operator, n, seed)
+	}
+	const show = `%%
+pnlib.Showf("%v %v %v", pnlib.Must(data.Values())[0], pnlib.Must(draws.Draw(3).At(0.4)), pnlib.Must(sample.Mean().At(0.4)))`
+	const operator = "-u_xx + u^3"
+	cells := []string{
+		declare(operator, 100, 1) + show,
+		"var aardvark = eq.Simulate(pnlib.Func(\"0\"), pnlib.Design{N: 5, Sigma: 1})\n" + strings.Replace(show, "\n", "\npnlib.Must(aardvark.Values())\n", 1),
+		declare(operator, 101, 1) + show,
+		declare(operator, 100, 2) + show,
+		declare("-u_xx + 2*u^3", 100, 1) + show,
+		declare(operator, 100, 1) + show,
+	}
+	runner := kerneltest.Runner(t)
+	runner.Env = []string{"PNLAB_CACHE=" + t.TempDir()}
+	n, err := runner.ExecuteCells(t.Context(), append(cells, "%env PNLAB_CACHE off\n"+show)...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	numbers := func(cell int) []string {
+		words := strings.Fields(n.Cells[cell].Printed())
+		return words[len(words)-3:]
+	}
+	for _, cell := range []int{1, 5, 6} {
+		if !slices.Equal(numbers(cell), numbers(0)) {
+			t.Errorf("cell %d printed %v, and the first %v", cell+1, numbers(cell), numbers(0))
+		}
+	}
+	for _, cell := range []int{2, 3, 4} {
+		if got, old := numbers(cell), numbers(0); got[1] == old[1] || got[2] == old[2] || cell > 2 && got[0] == old[0] {
+			t.Errorf("cell %d was edited, and printed %v after %v", cell+1, got, old)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -49,6 +50,10 @@ func TestNotebooksRun(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
+			isLesson := filepath.Dir(name) == "." && name != "index.ipynb"
+			if isLesson && !slices.ContainsFunc(fresh.Cells, func(c kernel.Cell) bool { return c.Figures() > 0 }) {
+				t.Error("the lesson drew no figure")
+			}
 			for i, cell := range fresh.Cells {
 				if cell.Type != "code" {
 					continue
@@ -58,7 +63,7 @@ func TestNotebooksRun(t *testing.T) {
 				if got, want := cell.Figures(), saved.Cells[i].Figures(); got < want {
 					t.Errorf("cell %d showed %d figures, and its saved output has %d", i+1, got, want)
 				}
-				if filepath.Dir(name) == "." {
+				if isLesson {
 					lessons += cell.Elapsed
 				}
 			}
