@@ -207,8 +207,8 @@ func (d Diagnostics) table(title string) Table {
 	add(d.Step > 0, "step %.2g", d.Step)
 	add(d.Thinning > 1, "one in %d kept", d.Thinning)
 	add(d.Modes > 1, "%d modes", d.Modes)
-	add(d.Divergences > 0, "%d trajectories diverged", d.Divergences)
-	add(d.Undefined > 0, "%d proposals rejected where the operator is undefined", d.Undefined)
+	add(d.Divergences > 0, "divergent trajectories: %d", d.Divergences)
+	add(d.Undefined > 0, "proposals at which the operator is undefined: %d", d.Undefined)
 	t.Notes = []string{strings.Join(facts, "; ") + ".", "T" + d.verdict()[1:] + "."}
 	return t
 }

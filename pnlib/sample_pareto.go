@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
+	"github.com/pnlab/pnlab/pnlib/internal/archive"
+	"github.com/pnlab/pnlab/pnlib/internal/cache"
 	"github.com/pnlab/pnlab/pnlib/internal/diagnostics"
 	"github.com/pnlab/pnlab/pnlib/internal/display"
 	"github.com/pnlab/pnlab/pnlib/internal/mcmc"
@@ -56,6 +59,12 @@ func (c LaplaceCheck) String() string {
 func (p Posterior) ParetoK(draws int, seed uint64) (LaplaceCheck, error) {
 	draws = cmp.Or(draws, defaultDraws)
 	return then(p.get, func(f *fitted) (c LaplaceCheck, _ error) {
+		k := f.key.text("Pareto-k", draws, seed)
+		if file, ok := cache.Get(k.Key); ok && !k.lost && len(file.Arrays["check"].Data) == 5 {
+			v := file.Arrays["check"].Data
+			return LaplaceCheck{v[0], v[1], v[2], v[3], v[4]}, nil
+		}
+		start := time.Now()
 		problem, err := f.problem()
 		if err = cmp.Or(err, checkDraws(draws, 1)); err != nil {
 			return c, err
@@ -71,6 +80,11 @@ func (p Posterior) ParetoK(draws int, seed uint64) (LaplaceCheck, error) {
 			return c, err
 		}
 		defined := len(slices.DeleteFunc(logs, func(v float64) bool { return math.IsInf(v, -1) }))
-		return LaplaceCheck{w.K, w.MaxK(), w.ESS / float64(draws), elsewhere, 1 - float64(defined)/float64(draws)}, nil
+		c = LaplaceCheck{w.K, w.MaxK(), w.ESS / float64(draws), elsewhere, 1 - float64(defined)/float64(draws)}
+		if !k.lost && time.Since(start) > worthKeeping {
+			values := vector([]float64{c.K, c.MaxK, c.Efficiency, c.Elsewhere, c.Undefined})
+			cache.Put(k.Key, archive.File{Kind: "Laplace check", Arrays: map[string]archive.Array{"check": values}})
+		}
+		return c, nil
 	})()
 }

@@ -228,7 +228,8 @@ func (s Sample) PlotAgainstLaplace(truth ...Function) Figure {
 		mu, sigma := expr.Eval(x, v.of.Substitute(f.MAP()))[0][0], f.SD(v.of, x)[0]
 		curve := figure.Line{X: linspace(mu-4*sigma, mu+4*sigma, 161), Label: "Laplace", Color: figure.Vermilion}
 		for _, at := range curve.X {
-			curve.Y = append(curve.Y, math.Exp(-math.Pow((at-mu)/sigma, 2)/2)/(sigma*math.Sqrt(2*math.Pi)))
+			z := (at - mu) / sigma
+			curve.Y = append(curve.Y, math.Exp(-z*z/2)/(sigma*math.Sqrt(2*math.Pi)))
 		}
 		return append(panels, figure.XY{X: figure.Axis{Label: pointName(v.name, x, 0)}, Y: figure.Axis{Label: "density"},
 			Layers: []figure.Layer{figure.Histogram{Values: values.Row(0), Label: "draws", Color: figure.Blue}, curve}}), nil

@@ -122,7 +122,8 @@ func TestBimodalPosteriorsInOneUnknown(t *testing.T) {
 			var a, weights, signs []float64
 			for v := -4.9995; v < 5; v += 0.001 {
 				a, signs = append(a, v), append(signs, max(0, math.Copysign(1, v)))
-				weights = append(weights, 1e9*math.Exp(-math.Pow((v-tilt)*(v-tilt)-4, 2)/2-v*v/2))
+				residual := (v-tilt)*(v-tilt) - 4
+				weights = append(weights, 1e9*math.Exp(-residual*residual/2-v*v/2))
 			}
 			law := post.Sample(pnlib.Sampler{Draws: 20000, Method: method}).Law(pnlib.ValueAt("u", 0.5))
 			wantWithin(t, "P(u > 0)", positiveShare(sure(law.Values())(t)), stat.Mean(signs, weights), 0.025)
@@ -231,6 +232,9 @@ func TestSamplesDependOnTheSeedAlone(t *testing.T) {
 
 func TestCachedSamplesAreNeverStale(t *testing.T) {
 	post, at, _ := sampledCase(t, "skewed-1d")
+	if first := sure(post.ParetoK(200_000, 1))(t); first != sure(post.ParetoK(200_000, 1))(t) || first == sure(post.ParetoK(200_000, 2))(t) {
+		t.Error("Pareto-k is not repeatable, or repeats another seed's")
+	}
 	var seen [][][][]float64
 	for _, o := range []pnlib.Sampler{{}, {Seed: 1}, {Draws: 4004}, {Method: pnlib.NUTS}} {
 		first, again := sure(post.Sample(o).Values(at...))(t), sure(post.Sample(o).Values(at...))(t)
@@ -297,6 +301,15 @@ func TestBadSamplesAreErrors(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestADensityLostInRoundingIsRefused(t *testing.T) {
+	eq := onInterval("-u_xx + u^3")
+	data := eq.Simulate(pnlib.Func("sin(pi*x)"), pnlib.Design{N: 1000, Sigma: 1e-10})
+	err := eq.Posterior(data, pnlib.Prior{Space: pnlib.Splines(3, 5), Amplitude: 3, Smoothness: 1}).Sample(pnlib.Sampler{}).Err()
+	if err == nil || !strings.Contains(err.Error(), "density to be evaluated") {
+		t.Error(err)
 	}
 }
 

@@ -24,17 +24,17 @@ func must[T any](value T, err error) T {
 }
 
 // simulated returns a problem on the unit box with Dirichlet sides.
-func simulated(operator, truth string, dim, degree, level, n int, sigma float64, prior model.Prior) laplace.Problem {
+func simulated(operator, truth string, dim, level, n int, sigma float64, prior model.Prior) laplace.Problem {
 	scope := expr.Scope{Axes: []string{"x", "y"}[:dim]}
 	e := &model.Equation{Operator: must(expr.Parse(operator, scope)), Lift: expr.Const(0),
 		Domain: must(domain.New(make([]float64, dim), slices.Repeat([]float64{1}, dim), nil)),
 		Sides:  slices.Repeat([][2]model.Condition{{model.Dirichlet, model.Dirichlet}}, dim)}
 	data := must(e.Simulate(e.Operator, must(expr.Parse(truth, scope)), nil, n, sigma, 1))
-	return must(model.New(e, model.Splines{Degree: degree}, level)).Problem(model.Data{data}, prior)
+	return must(model.New(e, model.Splines{Degree: 3}, level)).Problem(model.Data{data}, prior)
 }
 
 func square(level, n int) laplace.Problem {
-	return simulated("-0.1*lap(u) + u^3", "sin(pi*x)*sin(2*pi*y)*exp(x)", 2, 3, level, n, 0.5, model.Prior{Amplitude: 10, Smoothness: 1.25})
+	return simulated("-0.1*lap(u) + u^3", "sin(pi*x)*sin(2*pi*y)*exp(x)", 2, level, n, 0.5, model.Prior{Amplitude: 10, Smoothness: 1.25})
 }
 
 func TestNormalsHaveTheNormalLaw(t *testing.T) {
@@ -91,8 +91,8 @@ func checkStein(t *testing.T, p laplace.Problem, fit *laplace.Approximation, r *
 }
 
 func TestDrawsMeetSteinsIdentity(t *testing.T) {
-	skewed := simulated("-0.02*u_xx + exp(2*u)", "-4*x*(1-x)", 1, 3, 2, 12, 1, model.Prior{Amplitude: 2, Smoothness: 1})
-	linear := simulated("-u_xx + u", "sin(pi*x)", 1, 3, 3, 50, 1, model.Prior{Amplitude: 2, Smoothness: 1})
+	skewed := simulated("-0.02*u_xx + exp(2*u)", "-4*x*(1-x)", 1, 2, 12, 1, model.Prior{Amplitude: 2, Smoothness: 1})
+	linear := simulated("-u_xx + u", "sin(pi*x)", 1, 3, 50, 1, model.Prior{Amplitude: 2, Smoothness: 1})
 	for _, c := range []struct {
 		p    laplace.Problem
 		want Method
@@ -109,7 +109,7 @@ func TestDrawsMeetSteinsIdentity(t *testing.T) {
 }
 
 func TestJumpsNeedNoFactor(t *testing.T) {
-	p := simulated("u^2", "2*sin(pi*x)", 1, 3, 1, 100, 0.3, model.Prior{Amplitude: 1, Smoothness: 2})
+	p := simulated("u^2", "2*sin(pi*x)", 1, 1, 100, 0.3, model.Prior{Amplitude: 1, Smoothness: 2})
 	fit := must(laplace.Fit(t.Context(), p, laplace.Options{DenseLimit: 1}))
 	r := must(Sample(t.Context(), p, fit, Options{Draws: 2000, DenseLimit: 1}))
 	if mean, sd := stat.MeanStdDev(r.Theta.Row(0), nil); r.Modes != 2 || math.Abs(mean) > 0.15*sd {
@@ -153,7 +153,7 @@ func TestSamplingStopsWhenCancelled(t *testing.T) {
 
 func BenchmarkSample(b *testing.B) {
 	for name, p := range map[string]laplace.Problem{"square-1e4": square(4, 1e4), "square-1e5": square(5, 1e5),
-		"line-1e3": simulated("-0.1*u_xx + u^3", "4*x*(1-x)*exp(x)*cos(3*x)", 1, 3, 4, 1000, 0.5, model.Prior{Amplitude: 10, Smoothness: 0.75})} {
+		"line-1e3": simulated("-0.1*u_xx + u^3", "4*x*(1-x)*exp(x)*cos(3*x)", 1, 4, 1000, 0.5, model.Prior{Amplitude: 10, Smoothness: 0.75})} {
 		fit := must(laplace.Fit(b.Context(), p, laplace.Options{}))
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

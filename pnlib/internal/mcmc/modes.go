@@ -36,7 +36,7 @@ func (s *sampler) rays(m mode) dense.Matrix {
 	for _, count := range []int{1, lines} {
 		part := directions.View(0, 0, n, count)
 		for i, scale := range s.Scale {
-			vec.Scale(part.Row(i), math.Pow(scale/s.Scale[0], 2), part.Row(i))
+			vec.Scale(part.Row(i), scale/s.Scale[0]*scale/s.Scale[0], part.Row(i))
 		}
 		m.Hessian.RootT(part)
 		m.Hessian.Root(part)

@@ -16,7 +16,7 @@ func (s *sampler) crankNicolson(q mixture) {
 	var records [Chains]Record
 	par.For(Chains, func(_, c int) {
 		r, record := s.stream(first+uint64(c)), &records[c]
-		at, beta := s.start(q[0], r), cmp.Or(s.Options.Step, 0.1)
+		at, beta := s.start(q[0], r), cmp.Or(s.Step, 0.1)
 		tuner := newAverager(beta, 0.25)
 		for i := -warm; i < s.length() && !s.stopped(); i++ {
 			xi := r.vector(s.Dim())
@@ -36,9 +36,9 @@ func (s *sampler) crankNicolson(q mixture) {
 				if s.keep(c, i, at.xi, at.phi); accepted {
 					record.Acceptance++
 				}
-			case s.Options.Step == 0 && i == -1:
+			case s.Step == 0 && i == -1:
 				beta = min(1, tuner.settled())
-			case s.Options.Step == 0:
+			case s.Step == 0:
 				beta = min(1, tuner.next(min(1, math.Exp(logRatio))))
 			}
 			s.report(1)
