@@ -87,3 +87,11 @@ func TestResidualCheck(t *testing.T) {
 		}
 	}
 }
+
+// From u = 0 the search ends at a poor local mode with a shock in the wrong place.
+func TestAPoorModeGivesWayToABetterOne(t *testing.T) {
+	eq, truth := onInterval("-0.05*u_xx + u*u_x"), pnlib.Func("2*sin(2*pi*x) + sin(pi*x)")
+	post := eq.Posterior(eq.Simulate(truth, pnlib.Design{N: 2000, Sigma: 0.1, Seed: 1}), pnlib.Prior{Space: pnlib.Splines(3, 5), Smoothness: 1.25, Amplitude: 10})
+	expectBetween(t, "the residuals from 0", sure(post.With(pnlib.Solver{Start: pnlib.Func("0")}).CheckResiduals())(t).RMS[0], 2, 100)
+	expectRatio(t, "the residuals", sure(post.CheckResiduals())(t).RMS[0], 1, 0.05)
+}

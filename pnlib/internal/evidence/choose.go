@@ -2,7 +2,6 @@
 package evidence
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -71,79 +70,11 @@ func Fit(ctx context.Context, r Request) (*model.Posterior, model.Data, error) {
 }
 
 func (r *Request) open() bool {
-	return math.IsNaN(r.Prior.Amplitude+r.Prior.Smoothness) || slices.ContainsFunc(r.Data, func(g model.Group) bool { return g.Sigma == 0 })
+	return math.IsNaN(r.Prior.Amplitude+r.Prior.Smoothness) || r.noiseOpen()
 }
 
-// climb refines until a level adds nothing to the evidence and leaves no
-// pattern in the residuals. It returns that level, one finer than the
-// evidence's own, whose bands allow for detail that the data cannot resolve.
-func (r *Request) climb(ctx context.Context, top int) (*trial, error) {
-	const worthwhile = 1 // in log evidence
-	var (
-		last    *trial
-		failure = model.ErrEmpty
-	)
-	limit := min(maxDim, max(300, 4*r.Data.Len()))
-	for level := min(top, max(1, 3-r.Equation.Dim())); level <= min(top, 10); level++ {
-		levels := slices.Repeat([]int{level}, r.Equation.Dim())
-		if !model.Fits(r.Equation, r.Family, levels) {
-			break
-		}
-		m, err := model.New(r.Equation, r.Family, levels...)
-		if errors.Is(err, model.ErrEmpty) {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		if m.Space.Dim() > limit {
-			break
-		}
-		t, err := r.begin(ctx, m, last)
-		if err == nil {
-			err = t.optimise(ctx)
-		}
-		if stuck := (*laplace.ConvergenceError)(nil); errors.As(err, &stuck) && last == nil && level < 4 {
-			failure = err // a very coarse space may be too far from the solution
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		if last != nil && t.logEvidence < last.logEvidence+worthwhile {
-			if !t.patterned() {
-				return t, nil
-			}
-			if t = t.orWider(ctx); t.patterned() && !last.patterned() {
-				return last, nil
-			}
-		}
-		last = t
-	}
-	if last == nil {
-		return nil, failure
-	}
-	return last, nil
-}
-
-// patterned reports whether the residuals hold detail that a finer space may
-// catch, although the evidence has paused: a wave too short for this level, say.
-func (t *trial) patterned() bool {
-	u := t.Function(t.theta)
-	return slices.ContainsFunc(t.data, func(g model.Group) bool { return t.Check(g, u).Pattern < model.Alarm })
-}
-
-// orWider searches again from a wide prior and little noise, as detail that
-// coarser spaces called noise is not found from their settings. It returns the
-// new trial if that has more evidence or leaves no pattern.
-func (t *trial) orWider(ctx context.Context) *trial {
-	wide := *t
-	wide.setNoise(func(i int, now float64) float64 { return cmp.Or(t.request.Data[i].Sigma, max(now/4, t.floors[i])) })
-	wide.guessPrior(-float64(t.Order()) / 2)
-	if wide.optimise(ctx) != nil || wide.logEvidence <= t.logEvidence && wide.patterned() {
-		return t
-	}
-	return &wide
+func (r *Request) noiseOpen() bool {
+	return slices.ContainsFunc(r.Data, func(g model.Group) bool { return g.Sigma == 0 })
 }
 
 func (t *trial) options() laplace.Options {
@@ -160,8 +91,18 @@ func (t *trial) finish(ctx context.Context) (*model.Posterior, model.Data, error
 	const standardErrors = 3
 	t.prior.Amplitude *= math.Exp(standardErrors * t.amplitudeError)
 	fit, err := t.Search(ctx, laplace.Fit, t.problem(), t.options())
-	if stuck := (*laplace.ConvergenceError)(nil); errors.As(err, &stuck) {
-		err = &Stuck{stuck, t.Function(t.problem().Theta(stuck.Last))}
+	if stuck, ok := errors.AsType[*laplace.ConvergenceError](err); ok {
+		t.theta = t.problem().Theta(stuck.Last)
+		err = &Stuck{stuck, t.Function(t.theta)}
+	} else if err != nil {
+		return nil, nil, err
+	} else {
+		t.theta = t.problem().Theta(fit.Mode)
+	}
+	if t.suspect(fit) {
+		if post, data := t.rival(ctx); post != nil && (fit == nil || post.LogEvidence > fit.LogEvidence) {
+			return post, data, nil
+		}
 	}
 	if err != nil {
 		return nil, nil, err

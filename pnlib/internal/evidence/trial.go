@@ -87,7 +87,7 @@ func (t *trial) guessPrior(smoothness float64) {
 		t.prior.Smoothness = smoothness
 	}
 	if math.IsNaN(t.request.Prior.Amplitude) {
-		t.prior.Amplitude = t.guessAmplitude()
+		t.prior.Amplitude = t.guessAmplitude(t.prior.Smoothness)
 	}
 }
 
@@ -97,8 +97,8 @@ func positive(values ...float64) float64 {
 }
 
 // guessAmplitude returns the amplitude at which draws from the prior move L[u] by the size of the data.
-func (t *trial) guessAmplitude() float64 {
-	shape, form := t.Scale(model.Prior{Amplitude: 1, Smoothness: t.prior.Smoothness}), t.Space.NewForm()
+func (t *trial) guessAmplitude(smoothness float64) float64 {
+	shape, form := t.Scale(model.Prior{Amplitude: 1, Smoothness: smoothness}), t.Space.NewForm()
 	misfit, _ := t.likelihood.Derivatives(make([]float64, len(shape)), likelihood.Hessian{Form: form, GaussNewton: true})
 	size, variance := max(2*misfit, float64(t.data.Len())*t.data[0].Sigma*t.data[0].Sigma), 0.0
 	for i, d := range form.Diagonal() {

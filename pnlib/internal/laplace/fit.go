@@ -78,6 +78,8 @@ func (e *ConvergenceError) Error() string {
 	case errors.As(e.Cause, &undefined):
 		remedy = "start from a function at which it is, or write the operator so that it is smooth for every u " +
 			"(u*sqrt(u^2 + 1e-6) for u^2 with u's sign, say)"
+	case errors.Is(e.Cause, errNarrow):
+		remedy = "raise sigma, add data or lower the level"
 	case errors.Is(e.Cause, errLimit):
 		remedy = "allow more iterations, or start nearer the solution"
 	}
@@ -148,6 +150,9 @@ func (s *search) explain(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	if s.illConditioned && (errors.Is(cause, errLimit) || errors.Is(cause, errStalled)) {
+		cause = errors.Join(cause, errNarrow)
+	}
 	return &ConvergenceError{Last: s.xi, History: s.history, Cause: cause}
 }
 
@@ -173,7 +178,10 @@ func begin(ctx context.Context, p Problem, o Options) (*search, error) {
 	return s, nil
 }
 
-var errOverflow = errors.New("the misfit overflows at the start")
+var (
+	errOverflow = errors.New("the misfit overflows at the start")
+	errNarrow   = errors.New("very precise data leave part of the space to the prior alone")
+)
 
 // approach moves to the rough mode of a subsample that stands in for the whole data.
 func (s *search) approach(ctx context.Context) {
