@@ -64,7 +64,7 @@ func (p Posterior) Wasserstein(norm Norm) Wasserstein {
 
 func (p Posterior) normOfU(norm Norm) (sobolev.Norm, error) {
 	if p.subject() != "u" {
-		return sobolev.Norm{}, errors.New("W₁ is between laws of u itself, so leave out Of: for an expression in u, see Limit.DeltaFunction")
+		return sobolev.Norm{}, errors.New("the distance is between laws of u itself, so leave out Of: for an expression in u, see Limit.DeltaFunction")
 	}
 	return norm.parse()
 }
@@ -75,7 +75,7 @@ func (f *fitted) depart(ctx context.Context, g *sobolev.Gauge) (d asymptotic.Dep
 	if err != nil {
 		return d, nil, err
 	}
-	cloud, err := asymptotic.NewCloud(ctx, problem, f.Posterior, asymptotic.CloudDraws, 0, 0)
+	cloud, err := asymptotic.NewCloud(ctx, problem, f.Posterior, asymptotic.Effort{Count: asymptotic.CloudDraws, Chains: defaultDraws}, 0)
 	if err != nil {
 		return d, nil, err
 	}

@@ -51,7 +51,8 @@ func (l Limit) differenced(i *asymptotic.Information, t Functional) (float64, er
 				return 0, fmt.Errorf("%s: %w", t.name, err)
 			}
 		}
-		sum += math.Pow((ends[1]-ends[0])/2/step, 2)
+		slope := (ends[1] - ends[0]) / 2 / step
+		sum += slope * slope
 	}
 	return math.Sqrt(sum), nil
 }

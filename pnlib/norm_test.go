@@ -59,7 +59,7 @@ func TestNormsInClosedForm(t *testing.T) {
 func TestFractionalNormsFollowTheSymbol(t *testing.T) {
 	for _, s := range []float64{0.25, 0.5, 0.9, 1.5} {
 		for _, k := range []float64{8, 50} {
-			lambda, wave := math.Pow(k*math.Pi, 2), pnlib.Func(fmt.Sprintf("cos(%g*pi*x)", k))
+			lambda, wave := k*k*math.Pi*math.Pi, pnlib.Func(fmt.Sprintf("cos(%g*pi*x)", k))
 			want := math.Floor(s) + math.Pow(lambda, math.Floor(s))*math.Pow(1+lambda, s-math.Floor(s))
 			expectRatio(t, fmt.Sprint("H", s, " at k = ", k), sure(wave.On(pnlib.UnitInterval).Norm(pnlib.H(s)))(t), math.Sqrt(want/2), 0.1)
 		}

@@ -74,7 +74,7 @@ type Study struct {
 	// Probability is that of the credible sets. Left out, it is 0.95.
 	Probability float64
 	// Draws, if given, is the length of Markov chains that are run for each replicate. Left out, Coverage
-	// checks the Laplace approximation, and the other kinds run chains only where importance sampling fails.
+	// checks the Laplace approximation, and the other kinds use importance sampling.
 	Draws int
 	// Context, if given, can cancel Run.
 	Context context.Context

@@ -14,13 +14,13 @@ func TestRoughIsItsSeries(t *testing.T) {
 		value, curvature := 0.0, 0.0
 		for k := 1.0; k <= 1024; k++ {
 			term := math.Copysign(math.Pow(k, -3.5), math.Sin(k*k)) * math.Sin(k*math.Pi*x)
-			value, curvature = value+term, curvature-term*math.Pow(k*math.Pi, 2)
+			value, curvature = value+term, curvature-term*k*k*math.Pi*math.Pi
 		}
 		expectRatio(t, "u", sure(truth.At(x))(t), value, 1e-12)
 		expectRatio(t, "u_xx", sure(truth.Apply("u_xx").At(x))(t), curvature, 1e-11)
 	}
 	for k := 1.0; k <= 1024; k++ {
-		lambda := math.Pow(k*math.Pi, 2)
+		lambda := k * k * math.Pi * math.Pi
 		square += math.Pow(k, -7) * (1 + lambda + lambda*lambda + lambda*lambda*lambda) / 2
 	}
 	expectRatio(t, "the H³ norm", sure(truth.Norm(pnlib.H(3)))(t), math.Sqrt(square), 1e-6)

@@ -37,17 +37,46 @@ type Cloud struct {
 	edged bool
 }
 
-const (
-	// CloudDraws is the most draws in a cloud.
-	CloudDraws = 256
-	chainDraws = 4000
-)
+// CloudDraws is the number of a chain's draws that enter a cloud.
+const CloudDraws = 256
 
-// NewCloud weighs count draws of the Laplace approximation. It runs
-// Markov chains if the weights are uneven or if draws, their length, is not 0.
-func NewCloud(ctx context.Context, p laplace.Problem, post *model.Posterior, count, draws int, seed uint64) (*Cloud, error) {
-	w := model.Normals(p.Dim(), 0, count, seed)
-	logs := make([]float64, count)
+// Effort says how a cloud is drawn.
+type Effort struct {
+	// Count is the number of draws of the Laplace approximation that are weighed first.
+	Count int
+	// Chains, unless 0, is the total length of the Markov chains that are run if weighing fails.
+	Chains int
+	// Always runs them without trying to weigh.
+	Always bool
+}
+
+// NewCloud weighs draws of the Laplace approximation, more of them if the weights are uneven, and then turns to chains.
+func NewCloud(ctx context.Context, p laplace.Problem, post *model.Posterior, e Effort, seed uint64) (*Cloud, error) {
+	const enough = 32 // effective draws
+	edged := false
+	for _, count := range []int{e.Count, 16 * e.Count} {
+		if edged || e.Always && !p.Likelihood.Linear() || ctx.Err() != nil {
+			break
+		}
+		c := weighed(p, post, count, seed)
+		if edged = c.edged; !edged && 1/vec.Dot(c.Weights, c.Weights) >= max(0.67*float64(e.Count), min(enough, float64(count)/2)) {
+			c.average(post)
+			return c, nil
+		}
+	}
+	if e.Chains == 0 {
+		return nil, errors.New("the posterior is too far from its Laplace approximation for importance sampling: take a larger N, or give Draws to run Markov chains")
+	}
+	theta, undefined, err := Exact(ctx, p, post, e.Chains, seed)
+	if err != nil {
+		return nil, err
+	}
+	return cloudOf(p, post, theta, edged || undefined), nil
+}
+
+// weighed returns draws of the Laplace approximation with their importance weights.
+func weighed(p laplace.Problem, post *model.Posterior, count int, seed uint64) *Cloud {
+	w, logs := model.Normals(p.Dim(), 0, count, seed), make([]float64, count)
 	dense.SumProducts(logs, w, w)
 	post.Hessian.Root(w)
 	for k, v := range post.Mode {
@@ -62,18 +91,7 @@ func NewCloud(ctx context.Context, p laplace.Problem, post *model.Posterior, cou
 		}
 		vec.Scale(c.Weights, 1/vec.Sum(c.Weights), c.Weights)
 	}
-	if even := vec.Dot(c.Weights, c.Weights)*float64(count) < 1.5; p.Likelihood.Linear() || even && !c.edged && draws == 0 {
-		c.average(post)
-		return c, ctx.Err()
-	}
-	if draws == 0 {
-		draws = chainDraws
-	}
-	theta, edged, err := Exact(ctx, p, post, draws, seed)
-	if err != nil {
-		return nil, err
-	}
-	return cloudOf(p, post, theta, edged || c.edged), nil
+	return c
 }
 
 // Exact returns draws of θ from chains that mixed, and whether they met points where the operator is undefined.

@@ -85,6 +85,12 @@ func NewGauge(m *model.Model, of *expr.Expr, n Norm, fine bool) (*Gauge, error) 
 	} else if n.fraction() > 0 {
 		cells, points = Cells(m, 512, 32, 8)
 	}
+	// The seminorm takes a function as linear within a cell, which the space's finest ones are not.
+	if n.fraction() > 0 && cells[0] == 1<<m.Levels[0] && product(cells)<<m.Dim()*m.Space.Size() <= 1e7 {
+		for a := range cells {
+			cells[a] *= 2
+		}
+	}
 	g.mesh = newMesh(m.Domain, n, cells, points)
 	form := m.Space.NewForm()
 	for _, t := range g.mesh.terms {

@@ -118,8 +118,15 @@ var mostNodes = [4]float64{1: 1 << 17, 2: 1 << 19, 3: 1 << 20}
 
 // refine halves the cells until a value settles or the nodes grow too many.
 // The integrand gives its value and the size against which changes count.
-func refine(d *domain.Domain, f *expr.Expr, tolerance float64, integrand func(cells []int, points int) (value, size float64, err error)) (float64, error) {
+func refine(d *domain.Domain, f *expr.Expr, tolerance float64, fractional bool, integrand func(cells []int, points int) (value, size float64, err error)) (float64, error) {
 	cells, points := resolution(f, slices.Repeat([]int{[]int{256, 16, 4}[d.Dim()-1]}, d.Dim()))
+	unsettled := 0.03
+	if fractional { // its error is of first order in the cells' size, so more cells serve it better than more points
+		for a := range cells {
+			cells[a] *= 2
+		}
+		points, unsettled = 3, 0.3
+	}
 	if float64(product(cells))*math.Pow(float64(points), float64(d.Dim())) > 64*mostNodes[d.Dim()] {
 		return 0, errors.New("the function has too many cells to be integrated")
 	}
@@ -130,8 +137,10 @@ func refine(d *domain.Domain, f *expr.Expr, tolerance float64, integrand func(ce
 		case err != nil || change <= tolerance*size:
 			return value, err
 		case float64(product(cells))*math.Pow(float64(2*points), float64(d.Dim())) <= mostNodes[d.Dim()]:
-		case change > 0.03*size && size > 1e-20: // less is the rounding in a difference of equal functions
+		case change > unsettled*size && size > 1e-20: // less is the rounding in a difference of equal functions
 			return 0, fmt.Errorf("the integral does not settle (%.4g, then %.4g on finer cells): it may be infinite, or the function varies too fast", previous, value)
+		case fractional && change > 0:
+			return 2*value - previous, nil // Richardson's extrapolation
 		default:
 			return value, nil
 		}
@@ -154,7 +163,7 @@ func (n Norm) Of(d *domain.Domain, f *expr.Expr) (float64, error) {
 	if n.fraction() > 0 {
 		tolerance = 2e-3
 	}
-	square, err := refine(d, f, tolerance, func(cells []int, points int) (float64, float64, error) {
+	square, err := refine(d, f, tolerance, n.fraction() > 0, func(cells []int, points int) (float64, float64, error) {
 		square, _, err := newMesh(d, n, cells, points).pair(f)
 		return square, square, err
 	})
@@ -166,7 +175,7 @@ func (n Norm) Of(d *domain.Domain, f *expr.Expr) (float64, error) {
 
 // Integral returns the integral of f over a domain.
 func Integral(d *domain.Domain, f *expr.Expr) (float64, error) {
-	return refine(d, f, 1e-10, func(cells []int, points int) (value, size float64, _ error) {
+	return refine(d, f, 1e-10, false, func(cells []int, points int) (value, size float64, _ error) {
 		rule := d.Quadrature(cells, points)
 		values := expr.Eval(rule.X, f)[0]
 		for i, v := range values {

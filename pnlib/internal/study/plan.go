@@ -157,7 +157,9 @@ func (p *Plan) completeGrid(exponent float64) error {
 		last := max(3, int(top/exponent))
 		var levels []int
 		for level := 1; level <= last; level++ {
-			if n := math.Round(math.Exp2(float64(level)*exponent - max(0, float64(last)*exponent-top))); n >= fewest || n >= 16 && level > last-3 {
+			n := math.Round(math.Exp2(float64(level)*exponent - max(0, float64(last)*exponent-top)))
+			unknowns := math.Pow(math.Exp2(float64(level+finer))+3, float64(p.Dim()))
+			if n >= max(fewest, 2*unknowns) || n >= 16 && level >= last-1 {
 				p.N, levels = append(p.N, int(n)), append(levels, level+finer)
 			}
 		}
@@ -167,7 +169,7 @@ func (p *Plan) completeGrid(exponent float64) error {
 	}
 	switch {
 	case !rising(p.N) || p.N[0] < 1 || slices.Max(p.N) > MaxN:
-		return fmt.Errorf("N is %v, but must rise, from 1 to at most %d", p.N, MaxN)
+		return fmt.Errorf("the values of N are %v, but must rise, from 1 to at most %d", p.N, MaxN)
 	case p.Replicates < 1 || p.Replicates > MaxTasks/len(p.N):
 		return fmt.Errorf("with %d values of N a study takes from 1 to %d replicates, not %d", len(p.N), MaxTasks/len(p.N), p.Replicates)
 	case p.Levels == nil:

@@ -207,9 +207,11 @@ func (s *Series) fit(x []float64, replicates int) {
 	}
 	for i := range x {
 		if replicates == 1 {
-			variance += math.Pow(y[i]-intercept-slope*x[i], 2) / freedom / spread
+			residual := y[i] - intercept - slope*x[i]
+			variance += residual * residual / freedom / spread
 		} else {
-			variance += math.Pow((x[i]-centre)/spread*s.Errors[i]/s.Values[i], 2)
+			part := (x[i] - centre) / spread * s.Errors[i] / s.Values[i]
+			variance += part * part
 		}
 	}
 	if s.Slope = slope; freedom > 0 {

@@ -181,7 +181,11 @@ func (at *step) fit(r *replicate, number int) error {
 	r.Posterior = at.model.Posterior(at.Prior, fit)
 	r.cloud = sync.OnceValues(func() (*asymptotic.Cloud, error) {
 		// The more data, the dearer a draw, and the nearer to a quadratic what it must average.
-		return asymptotic.NewCloud(r.ctx, r.problem, r.Posterior, max(8, min(64, 1<<18/at.n)), at.Draws, r.seed)
+		effort := asymptotic.Effort{Count: max(8, min(64, 1<<18/at.n)), Chains: at.Draws, Always: at.Draws > 0}
+		if !effort.Always && r.problem.Dim() <= 20 && at.n <= 1000 {
+			effort.Chains = 2000 // on a larger problem, chains that nobody asked for could take minutes a replicate
+		}
+		return asymptotic.NewCloud(r.ctx, r.problem, r.Posterior, effort, r.seed)
 	})
 	return nil
 }
