@@ -3,7 +3,11 @@
 // factorisations whose results do not depend on the number of threads.
 package dense
 
-import "gonum.org/v1/gonum/mat"
+import (
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/pnlab/pnlab/pnlib/internal/vec"
+)
 
 // Matrix is a view of Data in which entry (i, j) is Data[i*Stride+j].
 // The rows of a matrix that is only read may overlap.
@@ -13,7 +17,7 @@ type Matrix struct {
 }
 
 // New returns a matrix of zeros.
-func New(rows, cols int) Matrix { return Of(rows, cols, make([]float64, rows*cols)) }
+func New(rows, cols int) Matrix { return Of(rows, cols, vec.Make(rows*cols)) }
 
 // Of views the start of data as a matrix.
 func Of(rows, cols int, data []float64) Matrix { return Matrix{rows, cols, cols, data[:rows*cols]} }

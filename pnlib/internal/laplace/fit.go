@@ -189,7 +189,7 @@ func (s *search) approach(ctx context.Context) {
 	if stride < 3 {
 		return
 	}
-	thin := &search{model: s.model, point: s.point, limit: 50,
+	thin := &search{model: s.model, point: s.point, limit: 50, subsample: true,
 		Problem: Problem{s.Likelihood.Thin(stride), s.Scale, s.Sigma / math.Sqrt(float64(stride))}}
 	thin.approach(ctx)
 	if thin.refresh(false); math.IsInf(thin.phi, 1) {
@@ -217,6 +217,9 @@ func (s *search) settle(ctx context.Context) (*Approximation, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if s.kinked {
+		return s.conclude(h, step), nil
 	}
 	step = Solve(h, s.gradient)
 	vec.Scale(step, -1, step)

@@ -94,7 +94,7 @@ func (m *model) iterate(ctx context.Context, b []float64, tolerance float64) ([]
 	if _, factored := m.preconditioner.(Factor); factored {
 		cost += 12 * n * n
 	}
-	limit, coarse := int((n*n*(n/6+100)-m.spent)/cost), min(len(b)/4, 400)
+	limit, coarse := int((n*n*(n/6+180)-m.spent)/cost), min(len(b)/4, 400)
 	if m.large {
 		limit, coarse = krylovLimit, min(len(b)/2, coarseLimit)
 	} else if limit < 8 || m.illConditioned || !m.form.Sparse() {

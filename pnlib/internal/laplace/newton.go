@@ -16,16 +16,18 @@ type search struct {
 	Problem
 	*model
 	point
-	fresh   bool // the model was assembled at this point
-	secants []secant
-	history []Iteration
-	limit   int
-	rough   bool // keep to Gauss–Newton
+	fresh     bool // the model was assembled at this point
+	secants   []secant
+	history   []Iteration
+	limit     int
+	rough     bool // keep to Gauss–Newton
+	subsample bool // the data are few and their mode is only a start, so steps need not be accurate
 	// patience counts the iterations until leap may be tried again.
 	patience int
 	stages   int // calls of temper
 	// checked is set once a step of the observed Hessian has been taken.
 	checked bool
+	kinked  bool // the last descent ended at a kink
 }
 
 // secant is a step and the change of the gradient over it.
@@ -59,6 +61,8 @@ func (s *search) direction(ctx context.Context) (step []float64, decrement float
 	tolerance := 1e-2
 	if s.Likelihood.Linear() {
 		tolerance = 1e-6
+	} else if s.subsample {
+		tolerance = 0.1
 	}
 	step, err = s.solve(ctx, q, tolerance)
 	if errors.Is(err, errIndefinite) {
@@ -89,6 +93,9 @@ func (s *search) descend(ctx context.Context, tolerance float64) ([]float64, err
 		if s.illConditioned && s.temper(ctx) {
 			continue
 		}
+		if s.kinked = s.atKink(decrement); s.kinked {
+			return make([]float64, len(step)), nil
+		}
 		slow := length < 1 || decrement > last/8
 		if math.Abs(decrement) <= s.attainable(tolerance) || decrement <= 4*s.noise() && decrement > last/2 {
 			return step, nil
@@ -111,6 +118,14 @@ func (s *search) descend(ctx context.Context, tolerance float64) ([]float64, err
 		}
 		last = decrement
 	}
+}
+
+// atKink reports whether Φ has stopped falling although a short step promises
+// more. At the mode of an operator such as |u|, the gradient need not vanish.
+func (s *search) atKink(decrement float64) bool {
+	const steps = 10
+	n := len(s.history) - steps
+	return n >= 0 && decrement < 0.1 && !s.illConditioned && s.history[n].Rows == s.Likelihood.Len() && s.history[n].Objective-s.phi < 1e-7
 }
 
 // attainable raises a tolerance on the decrement to what an ill-conditioned factor resolves.

@@ -104,7 +104,7 @@ func sortByCell(s *space.Space, o Observations) (sorted Observations, starts []i
 	sorted = o
 	sorted.X = slices.Clone(o.X)
 	for _, column := range sorted.columns() {
-		from, to := *column, make([]float64, n)
+		from, to := *column, vec.Make(n)
 		par.Ranges(n, chunk, func(_, lo, hi int) {
 			values := from[lo:hi]
 			for i, place := range places[lo:hi] {
@@ -119,7 +119,7 @@ func sortByCell(s *space.Space, o Observations) (sorted Observations, starts []i
 // divide cuts the rows into tasks that are worth a thread and whose local matrices fit the cache.
 func (t *term) divide(starts []int) *term {
 	p := t.space.Local()
-	maxRows, maxRuns := max(1024, 1<<15/p), max(1, 1<<16/(p*p))
+	maxRows, maxRuns := max(1024, 1<<15/p), max(1, 1<<14/(p*p))
 	var task []run
 	for cell := range len(starts) - 1 {
 		for lo := starts[cell]; lo < starts[cell+1]; lo += maxRows {

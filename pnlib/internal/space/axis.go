@@ -67,6 +67,9 @@ func newAxis(a Axis, degree int, broken bool) *axis {
 
 func (a *axis) size() int { return a.toLocal.Rows }
 
+func (a *axis) expansion() (m, transposed dense.Matrix) { return a.toLocal, a.toMultilevel }
+func (a *axis) reduction() (m, transposed dense.Matrix) { return a.toMultilevel, a.toLocal }
+
 // derivative returns the k-th derivatives of every cell's local functions.
 func (a *axis) derivative(k uint8) []dense.Matrix { return a.pieces[min(int(k), a.p)]() }
 

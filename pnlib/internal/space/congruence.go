@@ -3,11 +3,12 @@ package space
 import (
 	"github.com/pnlab/pnlab/pnlib/internal/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/par"
+	"github.com/pnlab/pnlab/pnlib/internal/vec"
 )
 
 // Lower writes the lower triangle of the form's matrix in the multilevel basis
 // of V_level to out, and calls finish with each row as it is done. The rest of
-// out is undefined, and mostly untouched.
+// out is undefined, and mostly untouched. Calls on one form must not overlap.
 //
 // With T the Kronecker product of the axes' changes of basis, the matrix is
 // TᵀGT. It is made an axis at a time, the last first.
@@ -39,7 +40,10 @@ func (f *Form) Lower(out dense.Matrix, level int, finish func(row int)) {
 	pairs := b.width * b.size()
 	slices := len(f.data) / pairs
 	// Row r holds, for each pair of the earlier axes, column r of its TᵀGT: descend takes a pair's partner as the row.
-	z := dense.New(t.Cols, slices*t.Cols)
+	if len(f.halfway) < t.Cols*slices*t.Cols {
+		f.halfway = vec.Make(t.Cols * slices * t.Cols)
+	}
+	z := dense.Of(t.Cols, slices*t.Cols, f.halfway)
 	par.Ranges(slices, 1+1<<21/(t.Rows*t.Cols*t.Cols), func(_, lo, hi int) {
 		half, tile := dense.New(t.Rows, t.Cols), make([]float64, tileRoom)
 		for i := lo; i < hi; i++ {

@@ -2,6 +2,7 @@ package space
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/pnlab/pnlab/pnlib/internal/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/vec"
@@ -17,6 +18,7 @@ type Form struct {
 	bands []band
 	// A cell's entry (a, b) lies at rows[a] + cols[b] from the cell's first.
 	rows, cols []int
+	halfway    []float64 // Lower's scratch space
 }
 
 // band says where the pairs of one axis lie.
@@ -46,7 +48,7 @@ func (s *Space) NewForm() *Form {
 		stride = s.size * s.size
 		f.rows, f.cols = outer(f.rows, s.size, func(_, i int) int { return i * s.size }), s.offsets
 	}
-	f.data = make([]float64, stride)
+	f.data = vec.Make(stride)
 	return f
 }
 
@@ -65,15 +67,25 @@ func (f *Form) Add(cell int, local dense.Matrix) {
 	for i, b := range f.bands {
 		first += at[i] * b.step * b.perRow
 	}
-	data := f.data[first:]
-	for a, row := range f.rows {
-		values, col := local.Row(a), f.cols[a]
-		rows, cols := f.rows[:a], f.cols[:a]
-		for b, v := range values[:a] {
-			data[row+cols[b]] += v
-			data[rows[b]+col] += v
+	// The functions that differ along the last axis alone have their entries close together.
+	data, p := f.data[first:], len(f.rows)
+	if len(f.bands) > 0 {
+		p = f.bands[0].p
+	}
+	for top := 0; top < len(f.rows); top += p {
+		for left := 0; left <= top; left += p {
+			rows, cols := f.rows[left:left+p], f.cols[left:left+p]
+			for a := top; a < top+p; a++ {
+				row, col := f.rows[a], f.cols[a]
+				for b, v := range local.Data[a*local.Stride+left:][:min(p, a-left)] {
+					data[row+cols[b]] += v
+					data[rows[b]+col] += v
+				}
+			}
 		}
-		data[row+col] += values[a]
+	}
+	for a, row := range f.rows {
+		data[row+f.cols[a]] += local.At(a, a)
 	}
 }
 
@@ -85,17 +97,39 @@ func (b band) partners(i int) (lo, hi int) {
 // Apply multiplies θ by the form's matrix in the multilevel basis.
 func (f *Form) Apply(theta []float64) []float64 {
 	s := f.space
-	out := make([]float64, s.size)
 	if s.basis != nil {
+		out := make([]float64, s.size)
 		dense.Mul(flat(1, s.size, out), flat(1, s.size, theta), flat(s.size, s.size, f.data))
 		return out
 	}
 	// The margins are read only against entries that are zero.
 	margin := s.axes[0].p - 1
-	c := make([]float64, s.size+2*margin)
-	copy(c[margin:], s.Expand(flat(len(theta), 1, theta)).Data)
+	pad := pads.Get().(*pad)
+	defer pads.Put(pad)
+	pad.used = 0
+	c, out := pad.take(s.size+2*margin), pad.take(s.size)
+	copy(c[margin:], s.kroneckerIn(pad.take, flat(len(theta), 1, theta), (*axis).expansion).Data)
 	applyBands(f.bands, out, f.data, c)
-	return s.Reduce(flat(s.size, 1, out)).Data
+	return slices.Clone(s.kroneckerIn(pad.take, flat(s.size, 1, out), (*axis).reduction).Data)
+}
+
+// pad is scratch space that is handed out in pieces.
+type pad struct {
+	data []float64
+	used int
+}
+
+var pads = sync.Pool{New: func() any { return new(pad) }}
+
+// take returns n zeros.
+func (p *pad) take(n int) []float64 {
+	if p.used+n > len(p.data) {
+		p.data, p.used = make([]float64, max(8*n, 2*len(p.data))), 0
+	}
+	p.used += n
+	piece := p.data[p.used-n : p.used]
+	clear(piece)
+	return piece
 }
 
 func applyBands(bands []band, out, data, c []float64) {

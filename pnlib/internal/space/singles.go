@@ -18,5 +18,5 @@ func (s *Space) ExpandSingles(c dense.Singles, arrays [2][]float64, columns int)
 		return arrays[0][:size]
 	}
 	theta := dense.Of(s.Dim(), columns, arrays[0])
-	dense.Narrow(c, s.kroneckerIn(room, theta, func(a *axis) (m, transposed dense.Matrix) { return a.toLocal, a.toMultilevel }))
+	dense.Narrow(c, s.kroneckerIn(room, theta, (*axis).expansion))
 }

@@ -166,12 +166,12 @@ func (s *Space) Scatter(c, local []float64, cell int) {
 
 // Expand turns θ into c, a function to a column.
 func (s *Space) Expand(theta dense.Matrix) dense.Matrix {
-	return s.kronecker(theta, func(a *axis) (m, transposed dense.Matrix) { return a.toLocal, a.toMultilevel })
+	return s.kronecker(theta, (*axis).expansion)
 }
 
 // Reduce is the transpose of Expand. It turns gradients in c into gradients in θ.
 func (s *Space) Reduce(c dense.Matrix) dense.Matrix {
-	return s.kronecker(c, func(a *axis) (m, transposed dense.Matrix) { return a.toMultilevel, a.toLocal })
+	return s.kronecker(c, (*axis).reduction)
 }
 
 // kronecker multiplies x by the Kronecker product of one matrix for each axis. The result is a new matrix.

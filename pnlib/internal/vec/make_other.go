@@ -1,0 +1,5 @@
+//go:build !linux
+
+package vec
+
+func adviseHugePages([]float64) {}
