@@ -11,7 +11,8 @@ import (
 // return changed copies, and Edit reaches each panel's gonum plot.
 type Figure = figure.Figure
 
-// Grid joins the panels of several figures into one, row by row.
+// Grid joins the panels of several figures into one, row by row. The title of a
+// figure with one panel becomes that panel's.
 func Grid(columns int, figures ...Figure) Figure { return figure.Grid(columns, figures...) }
 
 // Plot draws functions, labelled by their names: on an interval as curves in

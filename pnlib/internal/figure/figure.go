@@ -37,6 +37,7 @@ type content struct {
 type Panel interface {
 	// prepare checks the panel and readies it for drawing. Detail scales the number of points and pixels; 1 suits a screen.
 	prepare(t *typesetter, detail float64) (*chart, error)
+	titled(title string) Panel
 }
 
 // New arranges panels row by row in the given number of columns.
@@ -71,7 +72,8 @@ func Failed(err error) Figure {
 	return Lazy(func() (Figure, error) { return Figure{}, err })
 }
 
-// Grid joins the panels of several figures, with their edits, into one figure. Titles and captions are dropped.
+// Grid joins the panels of several figures, with their edits, into one figure.
+// The title of a figure with one panel becomes that panel's. Other titles, and captions, are dropped.
 func Grid(columns int, figures ...Figure) Figure {
 	figures = slices.Clone(figures)
 	return Lazy(func() (Figure, error) {
@@ -84,6 +86,9 @@ func Grid(columns int, figures ...Figure) Figure {
 			}
 			first := len(panels)
 			panels = append(panels, c.panels...)
+			if len(c.panels) == 1 && c.title != "" {
+				panels[first] = panels[first].titled(c.title)
+			}
 			edits = append(edits, func(i int, p *plot.Plot) {
 				if first <= i && i < first+len(c.panels) {
 					c.edit(i-first, p)

@@ -58,6 +58,11 @@ func (h Heat) check() error {
 
 func (h Heat) inside(node int) bool { return h.Inside == nil || h.Inside[node] > 0 }
 
+func (h Heat) titled(title string) Panel {
+	h.Title = title
+	return h
+}
+
 func (h Heat) prepare(t *typesetter, detail float64) (*chart, error) {
 	if err := h.check(); err != nil {
 		return nil, err

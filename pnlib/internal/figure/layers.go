@@ -35,6 +35,9 @@ const (
 	Diamond
 )
 
+// NthMarker returns the i-th marker of a cycle, counting from 0, so that colour alone need not tell layers apart.
+func NthMarker(i int) Marker { return [...]Marker{Dot, Square, Triangle, Diamond, Cross}[i%5] }
+
 // A Line joins points in order, with a marker at each if one is given.
 type Line struct {
 	X, Y   []float64

@@ -28,6 +28,11 @@ type XY struct {
 	Layers []Layer
 }
 
+func (xy XY) titled(title string) Panel {
+	xy.Title = title
+	return xy
+}
+
 func (xy XY) prepare(t *typesetter, detail float64) (*chart, error) {
 	ch := newChart(t, xy.Title)
 	marks, err := xy.marks(detail)
