@@ -15,6 +15,7 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/likelihood"
+	"github.com/pnlab/pnlab/pnlib/internal/simd"
 	"github.com/pnlab/pnlab/pnlib/internal/space"
 )
 
@@ -125,11 +126,32 @@ func TestOrdinaryFitsKeepToTheNormalEquations(t *testing.T) {
 
 // With fewer data than unknowns and no noise to speak of, the posterior is the prior conditioned on the data.
 func TestTinyNoiseLeavesThePriorWhereThereAreNoData(t *testing.T) {
-	const n = 10
-	p := synthetic("-lap(u) + u^3", 1, 5, n, 1e-10)
-	a := fit(t, p, Options{})
-	if trace := floats.Sum(dense.InverseDiagonal(a.Hessian.(Factor).L)); math.Abs(trace-float64(p.Dim()-n)) > 0.01 {
-		t.Errorf("the posterior variances sum to %g, want %d", trace, p.Dim()-n)
+	// Each level rounds in its own way.
+	simd.Each(func(level simd.Level) {
+		for _, p := range []Problem{synthetic("-lap(u) + u^3", 1, 5, 10, 1e-10), synthetic("-lap(u) + u^3", 2, 3, 30, 1e-10)} {
+			a, free := fit(t, p, Options{}), p.Dim()-p.Likelihood.Len()
+			if trace := floats.Sum(dense.InverseDiagonal(a.Hessian.(Factor).L)); math.Abs(trace-float64(free)) > 0.01 {
+				t.Errorf("%v: the posterior variances sum to %g, want %d", level, trace, free)
+			}
+		}
+	})
+}
+
+func TestAModeAtAKinkIsFound(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 0))
+	for n := 20; n <= 400; n += 20 {
+		p := synthetic("-0.1*lap(u) + 5*abs(u - 0.5)", 1, 4, n, 1)
+		a := fit(t, p, Options{})
+		step := make([]float64, p.Dim())
+		for i := range step {
+			step[i] = random.NormFloat64()
+		}
+		a.Hessian.Root(column(step))
+		for _, length := range []float64{-0.02, 0.02} {
+			if phi, _ := p.Gradient(along(a.Mode, length, step)); phi < a.Objective {
+				t.Errorf("N = %d: Φ falls from %v to %v beside the mode", n, a.Objective, phi)
+			}
+		}
 	}
 }
 

@@ -146,8 +146,9 @@ func (s *search) temper(ctx context.Context) bool {
 	warm := &search{model: s.model, point: s.point, limit: 100, stages: 8, rough: true,
 		Problem: Problem{s.Likelihood, s.Scale, s.Sigma * math.Sqrt(steepness/1e10)}}
 	warm.refresh(false)
-	if step, err := warm.descend(ctx, 1e-6); err == nil {
-		s.xi = along(warm.xi, 1, step)
+	// The pending step is left: it would leave the curved valley by many σ.
+	if _, err := warm.descend(ctx, 1e-6); err == nil {
+		s.xi = warm.xi
 	}
 	s.refresh(false)
 	return true
