@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pnlab/pnlab/pnlib"
+	_ "github.com/pnlab/pnlab/pnlib/internal/seeded"
 )
 
 func expectBetween(t testing.TB, name string, value, lo, hi float64) {

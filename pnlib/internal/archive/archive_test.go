@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	_ "github.com/pnlab/pnlab/pnlib/internal/seeded"
 )
 
 // example is the content of testdata/version1.npz.

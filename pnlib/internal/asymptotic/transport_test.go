@@ -9,6 +9,7 @@ import (
 
 	"github.com/pnlab/pnlab/pnlib/internal/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/model"
+	_ "github.com/pnlab/pnlab/pnlib/internal/seeded"
 )
 
 func TestAssignFindsTheBestMatching(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"pgregory.net/rapid"
 
+	_ "github.com/pnlab/pnlab/pnlib/internal/seeded"
 	"github.com/pnlab/pnlab/pnlib/internal/simd"
 	"github.com/pnlab/pnlab/pnlib/internal/simd/simdtest"
 )

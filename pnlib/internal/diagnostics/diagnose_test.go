@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	_ "github.com/pnlab/pnlab/pnlib/internal/seeded"
 )
 
 func generate(chains, draws int, f func(chain, i int) float64) Quantity {

@@ -23,6 +23,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pnlab/pnlab/pnlib/internal/figure"
+	_ "github.com/pnlab/pnlab/pnlib/internal/seeded"
 )
 
 func lineFigure(title string) figure.Figure {

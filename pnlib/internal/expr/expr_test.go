@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	_ "github.com/pnlab/pnlab/pnlib/internal/seeded"
 )
 
 // state is a value for x, y and some jets.

@@ -15,6 +15,8 @@ import (
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 	"pgregory.net/rapid"
+
+	_ "github.com/pnlab/pnlab/pnlib/internal/seeded"
 )
 
 func mustSVG(t rapid.TB, f Figure) []byte {

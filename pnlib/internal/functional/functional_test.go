@@ -11,6 +11,7 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/domain"
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/model"
+	_ "github.com/pnlab/pnlab/pnlib/internal/seeded"
 	"github.com/pnlab/pnlab/pnlib/internal/space"
 	"github.com/pnlab/pnlab/pnlib/internal/vec"
 )

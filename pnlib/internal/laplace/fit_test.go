@@ -15,6 +15,7 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/likelihood"
+	_ "github.com/pnlab/pnlab/pnlib/internal/seeded"
 	"github.com/pnlab/pnlab/pnlib/internal/simd"
 	"github.com/pnlab/pnlab/pnlib/internal/space"
 )

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pnlab/pnlab/pnlib/internal/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	_ "github.com/pnlab/pnlab/pnlib/internal/seeded"
 	"github.com/pnlab/pnlab/pnlib/internal/space"
 	"github.com/pnlab/pnlab/pnlib/internal/vec"
 )

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pnlab/pnlab/pnlib/internal/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	_ "github.com/pnlab/pnlab/pnlib/internal/seeded"
 )
 
 var conditions = [][]int{{}, {0}, {1}, {0, 1}, {0, 2}}

@@ -17,6 +17,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
+
+	_ "github.com/pnlab/pnlab/pnlib/internal/seeded"
 )
 
 var (

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"pgregory.net/rapid"
 
+	_ "github.com/pnlab/pnlab/pnlib/internal/seeded"
 	"github.com/pnlab/pnlab/pnlib/internal/simd/simdtest"
 )
 
