@@ -39,6 +39,14 @@ func TestDefaultsFindSigmaUnderAFineWave(t *testing.T) {
 	}
 }
 
+func TestAGivenSigmaIsNotCalledChosen(t *testing.T) {
+	data := cubic.Simulate(sine, pnlib.Design{N: 100, Sigma: 1, Seed: 1}).WithoutSigma()
+	summary := cubic.Posterior(data.Join(cubic.Simulate(sine, pnlib.Design{N: 5, Sigma: 0.1, Seed: 2, Of: "u"})), pnlib.Prior{}).String()
+	if !strings.Contains(summary, "chosen from the data; part 1") || strings.Contains(summary, "chosen from the data; part 2") {
+		t.Errorf("only the σ of part 1 was chosen, but the summary is\n%s", summary)
+	}
+}
+
 func TestDefaultsDoNotDependOnUnits(t *testing.T) {
 	// In units where lengths are multiplied by l and u by c, L[u] is multiplied by 1/k.
 	fit := func(l, c, k float64) (value, sd, sigma float64) {

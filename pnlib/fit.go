@@ -121,6 +121,11 @@ func (s *setting) fit(data Data, prior Prior, o Solver) (*fitted, error) {
 		}
 	}
 	slices.Sort(f.record.Chosen)
+	for i, g := range r.Data {
+		if g.Sigma != 0 && slices.Contains(f.record.Chosen, "sigma") {
+			f.record.KnownSigma = append(f.record.KnownSigma, i)
+		}
+	}
 	f.settle(post, filled, time.Since(start))
 	f.data = data.withFitted(f.record.Sigma)
 	return f, nil

@@ -23,6 +23,7 @@ type fitRecord struct {
 	Amplitude     float64         `json:"amplitude"`
 	Smoothness    float64         `json:"smoothness"`
 	Chosen        []string        `json:"chosen,omitempty"`
+	KnownSigma    []int           `json:"known_sigma,omitempty"` // the parts whose σ was given, if that of others was chosen
 	Accuracy      float64         `json:"accuracy,omitempty"`
 	Objective     float64         `json:"objective"`
 	LogEvidence   float64         `json:"log_evidence"`

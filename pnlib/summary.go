@@ -117,7 +117,11 @@ func (p Posterior) views() ([]any, error) {
 		if len(s.Sigmas) > 1 {
 			part = fmt.Sprint("part ", i+1, " of the data")
 		}
-		row("noise σ", sigma, "sigma", part)
+		setting := "sigma"
+		if slices.Contains(f.record.KnownSigma, i) {
+			setting = ""
+		}
+		row("noise σ", sigma, setting, part)
 	}
 	row("dimension n", s.Dimension, "", s.Prior.Space.String())
 	row("level J", level, "level", "")
