@@ -197,6 +197,42 @@ func (t StudyTasks) Run(ctx context.Context, task int) (Outcome, error) {
 	return then(t.get, func(s *study.Study) (Outcome, error) { return s.Run(ctx, task) })()
 }
 
+// RunEach does the wanted tasks on all cores, with a progress bar, and stops at the first
+// error. It passes each outcome to keep, which may be called concurrently.
+func (t StudyTasks) RunEach(ctx context.Context, wanted func(task int) bool, keep func(task int, o Outcome) error) error {
+	_, err := then(t.getPlan, func(p studyPlan) (any, error) {
+		var turns []int
+		// Each round takes one replicate of every N, so that the time left is known early, and so is a fault.
+		for replicate := range p.Replicates {
+			for step := range slices.Backward(p.Levels) {
+				if task := step*p.Replicates + replicate; wanted(task) {
+					turns = append(turns, task)
+				}
+			}
+		}
+		ctx, stop := context.WithCancelCause(ctx)
+		defer stop(nil)
+		bar := display.NewProgress(string(p.Kind) + " study")
+		defer bar.Close()
+		var done atomic.Int64
+		par.For(len(turns), func(_, turn int) {
+			if ctx.Err() != nil {
+				return
+			}
+			o, err := t.Run(ctx, turns[turn])
+			if err == nil {
+				err = keep(turns[turn], o)
+			}
+			if err != nil {
+				stop(err)
+			}
+			bar.Update(int(done.Add(1)), len(turns))
+		})
+		return nil, context.Cause(ctx)
+	})()
+	return err
+}
+
 // Assemble returns the result from every task's outcome, in the order of their numbers.
 func (t StudyTasks) Assemble(outcomes []Outcome) StudyResult {
 	outcomes = slices.Clone(outcomes)
@@ -227,7 +263,7 @@ func (st Study) Run() StudyResult {
 			rows += float64(n) * float64(p.Replicates)
 		}
 		if rows > maxLocalRows {
-			return nil, fmt.Errorf("the study simulates %.3g observations, and one run takes %.0e at most: take fewer, or run its Tasks in pieces", rows, maxLocalRows)
+			return nil, fmt.Errorf("the study simulates %.3g observations, and one run takes %.0e at most: take fewer, or run it in pieces with pnlab study", rows, maxLocalRows)
 		}
 		if !k.lost {
 			if file, ok := cache.Get(k.Key); ok {
@@ -236,8 +272,11 @@ func (st Study) Run() StudyResult {
 				}
 			}
 		}
-		outcomes, err := t.runAll(ctx, p.Plan)
-		if err != nil {
+		outcomes := make([]Outcome, p.Tasks())
+		if err := t.RunEach(ctx, func(int) bool { return true }, func(task int, o Outcome) error {
+			outcomes[task] = o
+			return nil
+		}); err != nil {
 			return nil, err
 		}
 		record, err := t.Assemble(outcomes).get()
@@ -248,28 +287,6 @@ func (st Study) Run() StudyResult {
 		}
 		return record, err
 	})}
-}
-
-func (t StudyTasks) runAll(ctx context.Context, p study.Plan) ([]Outcome, error) {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	bar := display.NewProgress(string(p.Kind) + " study")
-	defer bar.Close()
-	var done atomic.Int64
-	outcomes, steps := make([]Outcome, p.Tasks()), len(p.Levels)
-	par.For(len(outcomes), func(_, turn int) {
-		if ctx.Err() != nil {
-			return
-		}
-		// Each round takes one replicate of every N, so that the time left is known early, and so is a fault.
-		task := (steps-1-turn%steps)*p.Replicates + turn/steps
-		var err error
-		if outcomes[task], err = t.Run(ctx, task); err != nil {
-			stop(err)
-		}
-		bar.Update(int(done.Add(1)), len(outcomes))
-	})
-	return outcomes, context.Cause(ctx)
 }
 
 func (st Study) views() ([]any, error) { return st.Run().views() }

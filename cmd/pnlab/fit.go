@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -47,10 +44,7 @@ func (c *fitCmd) Validate() error {
 	if c.DrawsOut != "" && (c.Draws == nil || c.At == "") {
 		return errors.New("--draws-out needs --draws and --at")
 	}
-	if c.Plot != "" && !slices.Contains([]string{".svg", ".png", ".pdf"}, strings.ToLower(filepath.Ext(c.Plot))) {
-		return errors.New("the name after --plot must end in .svg, .png or .pdf")
-	}
-	return nil
+	return checkExtension("--plot", c.Plot, figureExtensions...)
 }
 
 func (c *fitCmd) Run(ctx context.Context, command *kong.Context) error {

@@ -12,13 +12,15 @@ import (
 
 // cli lists the commands. Each has a Run method, which may ask for a context.Context.
 type cli struct {
-	Lab       labCmd       `cmd:"" help:"Set everything up and open the course in JupyterLab."`
-	Install   installCmd   `cmd:"" help:"Set everything up."`
-	Doctor    doctorCmd    `cmd:"" help:"Say what is wrong with the set-up and how to mend it."`
-	Uninstall uninstallCmd `cmd:"" help:"Remove the kernel, its tools and this program. Notebooks stay."`
-	Execute   runCmd       `cmd:"" name:"run" help:"Execute notebooks and save their outputs in place."`
-	Export    exportCmd    `cmd:"" help:"Execute the course and write it as static HTML."`
-	Fit       fitCmd       `cmd:"" help:"Compute the posterior for a problem file and a data file."`
+	Lab       labCmd        `cmd:"" help:"Set everything up and open the course in JupyterLab."`
+	Install   installCmd    `cmd:"" help:"Set everything up."`
+	Doctor    doctorCmd     `cmd:"" help:"Say what is wrong with the set-up and how to mend it."`
+	Uninstall uninstallCmd  `cmd:"" help:"Remove the kernel, its tools and this program. Notebooks stay."`
+	Execute   runCmd        `cmd:"" name:"run" help:"Execute notebooks and save their outputs in place."`
+	Export    exportCmd     `cmd:"" help:"Execute the course and write it as static HTML."`
+	Fit       fitCmd        `cmd:"" help:"Compute the posterior for a problem file and a data file."`
+	Study     studyCmd      `cmd:"" help:"Run the study in a file, here or with Slurm, or go on with it."`
+	Share     studyShareCmd `cmd:"" name:"study-share" hidden:""`
 }
 
 func main() {

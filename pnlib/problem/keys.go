@@ -163,19 +163,9 @@ func (k DomainKeys) domain() (d pnlib.Domain, err error) {
 }
 
 func (k SpaceKeys) space() (sp pnlib.Space, err error) {
-	var levels []int
-	items, isList := k.Level.([]any)
-	if !isList && k.Level != nil {
-		items = []any{k.Level}
-	} else if isList && len(items) == 0 {
-		return sp, errors.New("space.level is an empty list; leave it out to have it chosen")
-	}
-	for _, item := range items {
-		level, err := whole("space.level", item, 0)
-		if err != nil {
-			return sp, err
-		}
-		levels = append(levels, level)
+	levels, err := wholes("space.level", k.Level, 0)
+	if err != nil {
+		return sp, err
 	}
 	switch keyword(k.Kind) {
 	case "", "spline":
@@ -198,7 +188,7 @@ func positive(key string, value *float64) (float64, error) {
 		return 0, nil
 	}
 	if !(*value > 0) || math.IsInf(*value, 0) {
-		return 0, fmt.Errorf("%s is %v, but must be positive and finite; leave it out to have it chosen from the data", key, *value)
+		return 0, fmt.Errorf("%s is %v, but must be positive and finite; leave it out to have it chosen", key, *value)
 	}
 	return *value, nil
 }
@@ -220,6 +210,24 @@ func whole(key string, value any, least int) (int, error) {
 		return 0, fmt.Errorf("%s is %v, but must be a whole number, %d or more", key, value, least)
 	}
 	return int(min(v, most)), nil
+}
+
+// wholes reads one whole number or a list of them.
+func wholes(key string, value any, least int) (numbers []int, err error) {
+	items, isList := value.([]any)
+	if !isList && value != nil {
+		items = []any{value}
+	} else if isList && len(items) == 0 {
+		return nil, fmt.Errorf("%s is an empty list; leave it out to have it chosen", key)
+	}
+	for _, item := range items {
+		n, err := whole(key, item, least)
+		if err != nil {
+			return nil, err
+		}
+		numbers = append(numbers, n)
+	}
+	return numbers, nil
 }
 
 // function returns the zero Function for a key that was left out.

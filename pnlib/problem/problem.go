@@ -1,6 +1,6 @@
-// Package problem reads an equation, a prior and a noise level from a TOML file,
-// as docs/command-line.md describes it. It stands apart from pnlib so that only
-// the programs that read such files link a TOML parser.
+// Package problem reads an equation, a prior and a noise level, or a study, from a
+// TOML file, as docs/command-line.md describes it. It stands apart from pnlib so that
+// only the programs that read such files link a TOML parser.
 package problem
 
 import (

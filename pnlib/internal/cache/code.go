@@ -16,10 +16,14 @@ const numericalModule = "gonum.org/v1/gonum"
 // code returns the identity of the code that computes results, if it is known.
 var code = func() (Key, bool) { return Key{}, false }
 
+// Sources returns the identity of the sources alone, which is the same on every machine.
+var Sources = func() (Key, bool) { return Key{}, false }
+
 // Identify names the sources that the program's results are computed by, and
 // must come before any concurrent use of the package. Nothing is kept without
 // it. The sources are hashed at first use.
 func Identify(sources fs.FS) {
+	Sources = sync.OnceValues(func() (Key, bool) { return NewKey("sources").files(sources) })
 	code = sync.OnceValues(func() (Key, bool) {
 		build, ok := debug.ReadBuildInfo()
 		if !ok {
@@ -50,13 +54,18 @@ func fingerprint(sources fs.FS, build *debug.BuildInfo, kernels string) (Key, bo
 		}
 		key = key.Text(module.Path).Text(module.Version)
 	}
+	return key.files(sources)
+}
+
+// files appends the names and contents of all files but tests.
+func (k Key) files(sources fs.FS) (Key, bool) {
 	err := fs.WalkDir(sources, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || strings.HasSuffix(path, "_test.go") {
 			return err
 		}
 		text, err := fs.ReadFile(sources, path)
-		key = key.Text(path).bulk('B', text)
+		k = k.Text(path).bulk('B', text)
 		return err
 	})
-	return key, err == nil
+	return k, err == nil
 }

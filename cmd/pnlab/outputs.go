@@ -7,7 +7,19 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
+
+var figureExtensions = []string{".svg", ".png", ".pdf"}
+
+// checkExtension accepts an empty path, which is a flag that was not given.
+func checkExtension(flag, path string, extensions ...string) error {
+	if path == "" || slices.Contains(extensions, strings.ToLower(filepath.Ext(path))) {
+		return nil
+	}
+	last := len(extensions) - 1
+	return fmt.Errorf("the name after %s must end in %s or %s", flag, strings.Join(extensions[:last], ", "), extensions[last])
+}
 
 // checkOutputs makes sure, before long work, that each output can be written
 // and is no other file of the command. Empty paths are flags that were not given.
