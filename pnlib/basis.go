@@ -74,7 +74,7 @@ func (b Basis) Project(f Function) Function {
 		if err != nil {
 			return nil, err
 		}
-		theta, err := m.Project(context.Background(), e)
+		theta, err := m.Nearest(context.Background(), e)
 		if err != nil {
 			return nil, err
 		}

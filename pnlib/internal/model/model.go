@@ -96,10 +96,12 @@ func (m *Model) compile(f *expr.Expr) *likelihood.Operator {
 }
 
 // Quadrature returns a rule that integrates the product of two of the space's functions.
-func (m *Model) Quadrature() domain.Rule {
+func (m *Model) Quadrature() domain.Rule { return m.quadrature(0) }
+
+func (m *Model) quadrature(leastLevel int) domain.Rule {
 	cells := make([]int, m.Dim())
 	for i, level := range m.Levels {
-		cells[i] = 1 << level
+		cells[i] = 1 << max(level, leastLevel)
 	}
 	if splines, ok := m.Family.(Splines); ok {
 		return m.Domain.Quadrature(cells, splines.Degree+1)
@@ -109,8 +111,9 @@ func (m *Model) Quadrature() domain.Rule {
 
 // Exact returns the values of f at the nodes of Quadrature, as observations of
 // an expression. Their weights make the mean squared residual an L² norm.
-func (m *Model) Exact(of, f *expr.Expr) (Group, error) {
-	rule := m.Quadrature()
+func (m *Model) Exact(of, f *expr.Expr) (Group, error) { return m.exact(m.Quadrature(), of, f) }
+
+func (m *Model) exact(rule domain.Rule, of, f *expr.Expr) (Group, error) {
 	g, err := Observe(of, rule.X, f)
 	g.Weight = make([]float64, len(rule.W))
 	vec.Scale(g.Weight, float64(len(rule.W))/m.Domain.Volume(), rule.W)
@@ -118,15 +121,29 @@ func (m *Model) Exact(of, f *expr.Expr) (Group, error) {
 	return g, err
 }
 
-// Project returns the θ whose function is nearest to f in L².
+// Project returns the θ whose function is nearest to f at the nodes of Quadrature, which will do for a first guess.
 func (m *Model) Project(ctx context.Context, f *expr.Expr) ([]float64, error) {
-	g, err := m.Exact(identity, f)
+	return m.project(ctx, m.Quadrature(), f)
+}
+
+// Nearest returns the θ whose function is nearest to f in L². Its rule resolves detail of f that a coarse space lacks.
+func (m *Model) Nearest(ctx context.Context, f *expr.Expr) ([]float64, error) {
+	return m.project(ctx, m.quadrature([]int{10, 6, 3}[m.Dim()-1]), f)
+}
+
+func (m *Model) project(ctx context.Context, rule domain.Rule, f *expr.Expr) ([]float64, error) {
+	g, err := m.exact(rule, identity, f)
 	if err != nil {
 		return nil, err
 	}
-	// A wide prior settles the functions that lie outside a curved domain, and moves no other.
+	// A wide prior settles the functions that lie outside a curved domain. It shrinks
+	// the others by noise², so on a box, which has none outside, that is below rounding.
+	noise := 1e-8
+	if m.Domain.Inside != nil {
+		noise = 1e-4
+	}
 	p := laplace.Problem{Likelihood: m.Likelihood(Data{g}), Scale: slices.Repeat([]float64{1}, m.Space.Dim()),
-		Sigma: 1e-4 * math.Sqrt(float64(len(g.Y)))}
+		Sigma: noise * math.Sqrt(float64(len(g.Y)))}
 	theta, _, err := laplace.Descend(ctx, p, laplace.Options{}, 1e-16*p.Likelihood.Squares()/p.Sigma/p.Sigma)
 	return theta, err
 }
