@@ -2,7 +2,6 @@ package pnlib
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -107,6 +106,14 @@ func (v portrait) trueName() string {
 	return "true " + v.name
 }
 
+// errorName names the MAP's error in the expression.
+func (v portrait) errorName() string {
+	if v.name == operatorName {
+		return "L[MAP] − " + v.trueName()
+	}
+	return "MAP − " + v.trueName()
+}
+
 func (v portrait) curves() []figure.Panel {
 	x, sd := v.x[0], v.sd()
 	band := func(centre []float64) figure.Band {
@@ -125,13 +132,13 @@ func (v portrait) curves() []figure.Panel {
 	}
 	layers = append(layers, figure.Line{X: x, Y: v.exact, Label: v.trueName(), Color: figure.Black, Dash: figure.Dashed})
 	return []figure.Panel{v.chart(v.name, layers...), v.chart("error of "+v.name, band(make([]float64, len(x))),
-		figure.Line{X: x, Y: v.error, Label: fmt.Sprint("MAP − ", v.trueName()), Color: figure.Vermilion})}
+		figure.Line{X: x, Y: v.error, Label: v.errorName(), Color: figure.Vermilion})}
 }
 
 func (v portrait) maps() []figure.Panel {
 	var top, bottom figure.Heat
 	if v.exact != nil {
-		top, bottom = v.heat(v.trueName(), v.exact, false), v.heat("MAP − "+v.trueName(), v.error, true)
+		top, bottom = v.heat(v.trueName(), v.exact, false), v.heat(v.errorName(), v.error, true)
 	} else {
 		top, bottom = v.heat("MAP of "+v.name, v.centre, false), v.heat("sd of "+v.name, v.sd(), false)
 	}

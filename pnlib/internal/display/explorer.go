@@ -26,11 +26,15 @@ type Explorer struct {
 	frames []figure.Figure
 }
 
-// NewExplorer returns a slider that shows frames[i] at label = values[i]. Values are written as in a [Table].
+// NewExplorer returns a slider that shows frames[i] at label = values[i]. Values are rounded as in a [Table], but not padded.
 func NewExplorer[T any](label string, values []T, frames []figure.Figure) Explorer {
 	e := Explorer{label: label, frames: slices.Clone(frames)}
 	for _, v := range values {
-		e.values = append(e.values, rounded(v))
+		text := rounded(v)
+		if whole := exact(v); len(whole) < len(text) {
+			text = whole
+		}
+		e.values = append(e.values, text)
 	}
 	return e
 }

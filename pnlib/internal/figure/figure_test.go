@@ -107,6 +107,10 @@ func TestHeatMaps(t *testing.T) {
 	if zeros := pixels(t, unitHeat("", func(_, _ float64) float64 { return 0 })); slices.Min(zeros) != slices.Max(zeros) {
 		t.Error("zeros have several colours")
 	}
+	// The axes run from 0 to 1, so a negative label is the bar's.
+	if shown := texts(t, New(1, unitHeat("", func(_, _ float64) float64 { return 0 }))); !slices.ContainsFunc(shown, func(s string) bool { return strings.HasPrefix(s, "−") }) {
+		t.Errorf("the bar of zeros has no range around 0: %q", shown)
+	}
 	lopsided := unitHeat("", func(x, _ float64) float64 { return max(0, x-0.5) })
 	lopsided.Diverging = true
 	if got := pixels(t, lopsided)[0]; got != shades/2 {

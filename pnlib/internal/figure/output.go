@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
+	"github.com/pnlab/pnlab/pnlib/internal/atomicfile"
 )
 
 // MaxBytes bounds the SVG of a figure. It leaves room under 300 kB for the escapes that a notebook adds.
@@ -44,10 +44,7 @@ func (f Figure) Save(path string) error {
 	if err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(path, data, 0o666); err != nil {
-		return fmt.Errorf("figure: cannot save %q: %w", path, err)
-	}
-	return nil
+	return atomicfile.WriteBytes(path, 0o666, data)
 }
 
 func (f Figure) render(detail float64, encode func(l *layout, alt string) ([]byte, error)) (data []byte, alt string, err error) {

@@ -65,7 +65,7 @@ func (xy XY) prepare(t *typesetter, detail float64) (*chart, error) {
 	if x.data.empty() && y.data.empty() {
 		ch.notes = append(ch.notes, "No data to show.")
 	}
-	ch.summary = fmt.Sprintf("%sPlot of %s against %s", prefix(xy.Title), y.describe("y"), x.describe("x"))
+	ch.summary = fmt.Sprintf("%sPlot of %s against %s", prefix(xy.Title), y.describe("values"), x.describe("x"))
 	if len(labels) > 0 {
 		ch.summary += ", showing " + strings.Join(labels, "; ")
 	}
@@ -151,6 +151,7 @@ func (e *extent) view(pad float64) interval {
 		r = interval{r.lo - 1, r.hi + 1}
 	}
 	r = r.padded(pad + 1e-12)
+	r.lo = min(r.lo, 709) // Exp may overflow a little before the greatest float.
 	return interval{max(math.Exp(r.lo), math.SmallestNonzeroFloat64), min(math.Exp(r.hi), math.MaxFloat64)}
 }
 
