@@ -135,14 +135,7 @@ func (b *Batch) keepCopy(source, name string, perm fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	return write(b.path(name), perm, content)
-}
-
-func write(path string, perm fs.FileMode, content []byte) error {
-	return atomicfile.Write(path, perm, func(w io.Writer) error {
-		_, err := w.Write(content)
-		return err
-	})
+	return atomicfile.WriteBytes(b.path(name), perm, content)
 }
 
 func writeJSON(path string, value any) error {

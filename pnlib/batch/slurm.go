@@ -16,6 +16,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/pnlab/pnlab/pnlib/internal/atomicfile"
 )
 
 // The entries that Slurm adds to a study's directory. The script knows the last two.
@@ -90,7 +92,7 @@ func (b *Batch) submit(ctx context.Context, a Array, jobs int, wanted []int) (id
 		return "", err
 	}
 	dir, name, err := b.place()
-	if err = cmp.Or(err, b.keepCopy(a.Program, programCopy, 0o777), write(b.path(scriptFile), 0o666, script),
+	if err = cmp.Or(err, b.keepCopy(a.Program, programCopy, 0o777), atomicfile.WriteBytes(b.path(scriptFile), 0o666, script),
 		os.MkdirAll(b.path(logDir), 0o777), writeJSON(b.path(jobsFile), jobs)); err != nil {
 		return "", err
 	}

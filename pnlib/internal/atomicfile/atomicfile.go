@@ -28,6 +28,14 @@ func Write(path string, perm fs.FileMode, fill func(io.Writer) error) error {
 	return fmt.Errorf("cannot write %s: %w", path, err)
 }
 
+// WriteBytes is Write for a content that is at hand.
+func WriteBytes(path string, perm fs.FileMode, content []byte) error {
+	return Write(path, perm, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
+}
+
 func replace(path string, perm fs.FileMode, fill func(io.Writer) error) error {
 	// A rename would put a plain file in the place of a device, a pipe or a link.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {

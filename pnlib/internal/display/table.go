@@ -11,8 +11,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/google/renameio/v2"
-
+	"github.com/pnlab/pnlab/pnlib/internal/atomicfile"
 	"github.com/pnlab/pnlab/pnlib/internal/figure"
 )
 
@@ -206,8 +205,5 @@ func (t Table) Save(path string) error {
 }
 
 func save(path, text string) error {
-	if err := renameio.WriteFile(path, []byte(text), 0o666); err != nil {
-		return fmt.Errorf("cannot save %q: %w", path, err)
-	}
-	return nil
+	return atomicfile.WriteBytes(path, 0o666, []byte(text))
 }
