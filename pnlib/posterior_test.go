@@ -78,6 +78,18 @@ func TestASaddleIsNotTakenForAMode(t *testing.T) {
 	expectRatio(t, "the sd", sure(post.SD().At(0.5))(t), 0.267261, 1e-5)
 }
 
+// One step from the saddle at 0 leaves the search short of a mode, where the Hessian need not be positive definite.
+func TestNoBandComesFromAFailedFit(t *testing.T) {
+	post := onInterval("u^2").Posterior(pnlib.NewData([]float64{4}, []float64{0.5}).WithSigma(1),
+		pnlib.Prior{Space: pnlib.Splines(2, 0), Smoothness: 1, Amplitude: 0.7302967}).With(pnlib.Solver{MaxIterations: 1})
+	for name, f := range map[string]pnlib.Function{"sd": post.SD(), "band": post.Band(0.95).Upper(), "draw": post.Draws(1, 1).Draw(0)} {
+		v, err := f.At(0.5)
+		if _, ok := errors.AsType[*pnlib.ConvergenceError](err); !ok {
+			t.Errorf("the %s is %v, with the error %v", name, v, err)
+		}
+	}
+}
+
 func TestARestartAtTheModeConverges(t *testing.T) {
 	for _, eq := range []pnlib.Equation{onInterval("-u_xx"), cubic} {
 		post := eq.Posterior(eq.Simulate(sine, pnlib.Design{N: 1000, Sigma: 1e-6, Seed: 1}), ordinary)

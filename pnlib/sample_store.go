@@ -17,7 +17,7 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/model"
 )
 
-// sampleRecord is what a stored sample holds besides arrays. docs/sampling.md describes it.
+// sampleRecord is what a stored sample holds besides arrays. docs/saved-results.md describes it.
 type sampleRecord struct {
 	mcmc.Record
 	Law     string  `json:"law"`

@@ -1,7 +1,10 @@
 package pnlib_test
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -60,6 +63,76 @@ func TestVersion1PosteriorOpens(t *testing.T) {
 		want := sure(of(post).Values(at...))(t)
 		for i, v := range sure(of(stored).Values(at...))(t) {
 			expectRatio(t, "a stored value", v, want[i], 1e-4)
+		}
+	}
+}
+
+// The file holds 600 draws for the case semilinear-1d. The numbers are those that it gave when it was saved.
+func TestVersion1SampleOpens(t *testing.T) {
+	_, at, want := sampledCase(t, "semilinear-1d")
+	stored := pnlib.OpenSample("testdata/sample-v1.npz")
+	mean, d := sure(stored.Mean().Values(at...))(t), sure(stored.Diagnostics(at...))(t)
+	for i, v := range mean {
+		wantWithin(t, "the mean against the case's", v, want.Mean[i], 4*want.SD[i]/math.Sqrt(d.ESS))
+	}
+	expectRatio(t, "the mean", mean[0], -0.6730759064066785, 1e-12)
+	expectRatio(t, "the ESS", d.ESS, 527.376784826533, 1e-9)
+	expectRatio(t, "its posterior's sd", sure(pnlib.OpenPosterior("testdata/sample-v1.npz").SD().Values(at...))(t)[0], 0.0071038037100390325, 1e-12)
+}
+
+// The numbers are those that the file gave when it was saved.
+func TestVersion1StudyOpens(t *testing.T) {
+	stored := pnlib.OpenStudy("testdata/study-v1.npz")
+	s, series := sure(stored.Summary())(t), sure(stored.Series("MAP", pnlib.L2))(t)
+	if got := fmt.Sprint(s.Kind, s.N, s.Levels, s.Dimensions, s.Replicates, s.Kernels, series.Theory); got != "contraction[512 4096 32768] [3 4 5] [9 17 33] 16 [avx512] -0.5" {
+		t.Error(got)
+	}
+	for i, want := range []float64{0.011623824681879433, 0.0036556377087575663, 0.0016083357435233594} {
+		expectRatio(t, "the error", series.Values[i], want, 1e-14)
+	}
+	if err := stored.Plot().Err(); err != nil {
+		t.Error(err)
+	}
+	expectRefusal(t, pnlib.OpenSample("testdata/study-v1.npz").Err(), "holds a study")
+}
+
+func TestExportsFollowLinks(t *testing.T) {
+	stored, dir := pnlib.OpenStudy("testdata/study-v1.npz"), t.TempDir()
+	for name, save := range map[string]func(string) error{"a.csv": sure(stored.Table())(t).Save, "a.svg": stored.Plot().Save} {
+		link, target := filepath.Join(dir, name), filepath.Join(dir, "target-"+name)
+		if err := errors.Join(os.WriteFile(target, nil, 0o600), os.Symlink(target, link), save(link)); err != nil {
+			t.Fatal(err)
+		}
+		if len(sure(os.ReadFile(target))(t)) == 0 {
+			t.Error("the link", name, "was replaced")
+		}
+	}
+}
+
+func TestCorruptEntriesAreComputedAgain(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("PNLAB_CACHE", dir)
+	pnlib.KeepEverything(t)
+	run := func() []any {
+		post := cubic.Posterior(cubic.Simulate(sine, pnlib.Design{N: 100, Sigma: 1}), ordinary)
+		study := pnlib.Study{Kind: pnlib.Contraction, Equation: cubic, N: []int{64}, Replicates: 2}
+		return []any{sure(post.SD().At(0.3))(t), sure(post.Sample(pnlib.Sampler{}).Mean().At(0.3))(t), sure(study.Run().Series("MAP", pnlib.L2))(t).Values}
+	}
+	want, entries := run(), sure(filepath.Glob(filepath.Join(dir, "*.npz")))(t)
+	damaged := map[string][]byte{}
+	for _, path := range entries {
+		content := sure(os.ReadFile(path))(t)
+		content[len(content)/2] ^= 0x40
+		if damaged[path] = content; os.WriteFile(path, content, 0o600) != nil {
+			t.Fatal("cannot damage", path)
+		}
+	}
+	if got := run(); len(entries) < 3 || !reflect.DeepEqual(got, want) {
+		t.Errorf("with %d corrupt entries the results are %v, want %v", len(entries), got, want)
+	}
+	for path, content := range damaged {
+		if bytes.Equal(sure(os.ReadFile(path))(t), content) {
+			t.Error(path, "was not replaced")
 		}
 	}
 }

@@ -125,6 +125,29 @@ func TestStudyKilledTwentyTimesIsBitIdentical(t *testing.T) {
 	}
 }
 
+func TestStudyOutlastsAFullDiskAndASignal(t *testing.T) {
+	p, calm, stem := build(t), example(t, "calm"), example(t, "disturbed")
+	p.study(t, calm+".toml")
+	// A limit on the size of files cuts a line short, as a full disk does.
+	out, err := exec.CommandContext(t.Context(), "sh", "-c", `ulimit -f 4 && exec "$@"`, "sh", string(p), "study", stem+".toml").CombinedOutput()
+	kept := computed(stem)
+	if err == nil || kept == 0 || !bytes.Contains(out, []byte("cannot be kept")) {
+		t.Fatalf("%v, with %d replicates kept:\n%s", err, kept, out)
+	}
+	var said strings.Builder
+	run := p.command(t, stem+".toml")
+	run.Stderr = &said
+	if err := run.Start(); err != nil {
+		t.Fatal(err)
+	}
+	await(t, "progress", time.Millisecond, func() bool { return computed(stem) > kept })
+	if err := run.Process.Signal(os.Interrupt); err != nil || run.Wait() == nil || !strings.Contains(said.String(), "interrupted") {
+		t.Errorf("after Ctrl-C: %v, %v\n%s", err, run.ProcessState, &said)
+	}
+	p.study(t, stem+".toml")
+	sameResults(t, stem, calm)
+}
+
 func TestStudyAgreesAcrossKernels(t *testing.T) {
 	p := build(t)
 	for _, kind := range []string{"contraction", "bvm", "coverage"} {

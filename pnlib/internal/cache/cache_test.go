@@ -3,11 +3,13 @@ package cache
 import (
 	"errors"
 	"math"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"syscall"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -78,6 +80,17 @@ func TestEditedCodeMisses(t *testing.T) {
 	Identify(sources("package a // edited"))
 	if hit(t, 1) {
 		t.Error("stale hit")
+	}
+}
+
+func TestSourcesFollowEdits(t *testing.T) {
+	of := func(text string) Key {
+		Identify(sources(text))
+		k, _ := Sources()
+		return k
+	}
+	if first := of("package a"); of("package a // edited") == first || of("package a") != first {
+		t.Error("the identity is not that of the text")
 	}
 }
 
@@ -169,6 +182,67 @@ func TestEviction(t *testing.T) {
 	}
 }
 
+// used returns the bytes in a directory.
+func used(t *testing.T, dir string) (size int64) {
+	entries, err := os.ReadDir(dir)
+	must(t, err)
+	for _, entry := range entries {
+		info, err := entry.Info()
+		must(t, err)
+		size += info.Size()
+	}
+	return size
+}
+
+func TestSizeStaysWithinTheBound(t *testing.T) {
+	dir, random := fresh(t), rand.New(rand.NewPCG(1, 1))
+	for i := range 100 {
+		n := 1 << random.IntN(17)
+		Put(key(i), archive.File{Arrays: map[string]archive.Array{"a": {Shape: []int{n}, Data: make([]float64, n)}}})
+		if _, kept := Get(key(i)); !kept || used(t, dir) > limit() {
+			t.Fatalf("after entry %d, of %d numbers: kept is %v, and the cache has %d bytes", i, n, kept, used(t, dir))
+		}
+	}
+}
+
+// A limit on the size of files makes writes fail part way, as a full disk does, and needs no root.
+func TestFullDisk(t *testing.T) {
+	dir := fresh(t)
+	put(1)
+	before := used(t, dir)
+	var usual syscall.Rlimit
+	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &usual))
+	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 100_000, Max: usual.Max}))
+	put(1)
+	put(2)
+	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &usual))
+	if !hit(t, 1) || hit(t, 2) || used(t, dir) != before {
+		t.Error("failed writes changed the cache")
+	}
+	if put(2); !hit(t, 2) {
+		t.Error("the cache did not recover")
+	}
+}
+
+func TestReadOnlyDirectoryStillServes(t *testing.T) {
+	dir := fresh(t)
+	put(1)
+	path, _ := locate(key(1))
+	t.Chdir(dir) // its parents are private
+	t.Setenv("PNLAB_CACHE", ".")
+	must(t, os.Chmod(path, 0o444), os.Chmod(dir, 0o555))
+	defer func() { must(t, os.Chmod(dir, 0o700)) }()
+	if os.Geteuid() == 0 { // root may write anywhere
+		const nobody = 65534
+		must(t, syscall.Seteuid(nobody))
+		defer func() { must(t, syscall.Seteuid(0)) }()
+	}
+	before := used(t, ".")
+	if put(2); !hit(t, 1) || hit(t, 2) || used(t, ".") != before {
+		t.Error("want the old entry served, and nothing written")
+	}
+}
+
 func TestSeveralProcesses(t *testing.T) {
 	if os.Getenv("PNLAB_TEST_CHILD") != "" {
 		Identify(sources("package a"))
@@ -178,7 +252,7 @@ func TestSeveralProcesses(t *testing.T) {
 		}
 		return
 	}
-	fresh(t)
+	dir := fresh(t)
 	t.Setenv("PNLAB_TEST_CHILD", "1")
 	children := make([]*exec.Cmd, 3)
 	for i := range children {
@@ -190,6 +264,10 @@ func TestSeveralProcesses(t *testing.T) {
 	}
 	if !hit(t, 7) {
 		t.Error("the last entry written by another process is missing")
+	}
+	// Each process may be one entry ahead of the others' sweeps.
+	if size := used(t, dir); size > limit()+int64(len(children)-1)*201_000 {
+		t.Errorf("the processes left %d bytes", size)
 	}
 }
 
