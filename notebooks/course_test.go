@@ -2,7 +2,9 @@
 package notebooks_test
 
 import (
+	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -15,6 +17,10 @@ import (
 	"github.com/pnlab/pnlab/kernel/course"
 	"github.com/pnlab/pnlab/kernel/kerneltest"
 )
+
+const index = "00-index.ipynb"
+
+func isLesson(name string) bool { return filepath.Dir(name) == "." && name != index }
 
 func courseNotebooks(t *testing.T) []string {
 	t.Helper()
@@ -40,6 +46,9 @@ func TestNotebooksRun(t *testing.T) {
 	dir := copyCourse(t)
 	var lessons time.Duration
 	for _, name := range courseNotebooks(t) {
+		if name == index { // It has no code.
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			saved, err := kernel.ReadNotebook(name)
 			if err != nil {
@@ -50,9 +59,11 @@ func TestNotebooksRun(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			isLesson := filepath.Dir(name) == "." && name != "index.ipynb"
-			if isLesson && !slices.ContainsFunc(fresh.Cells, func(c kernel.Cell) bool { return c.Figures() > 0 }) {
-				t.Error("the lesson drew no figure")
+			if !slices.ContainsFunc(fresh.Cells, func(c kernel.Cell) bool { return c.Figures() > 0 }) {
+				t.Error("it drew no figure")
+			}
+			if !slices.ContainsFunc(fresh.Cells, func(c kernel.Cell) bool { return strings.Contains(c.Printed(), "✓") }) {
+				t.Error("it checked no claim")
 			}
 			for i, cell := range fresh.Cells {
 				if cell.Type != "code" {
@@ -63,13 +74,68 @@ func TestNotebooksRun(t *testing.T) {
 				if got, want := cell.Figures(), saved.Cells[i].Figures(); got < want {
 					t.Errorf("cell %d showed %d figures, and its saved output has %d", i+1, got, want)
 				}
-				if isLesson {
+				if isLesson(name) {
 					lessons += cell.Elapsed
 				}
 			}
 		})
 	}
 	t.Logf("the lessons' cells took %.0f s in all", lessons.Seconds())
+}
+
+// prose returns a notebook's Markdown.
+func prose(t *testing.T, name string) string {
+	t.Helper()
+	n, err := kernel.ReadNotebook(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var text strings.Builder
+	for _, cell := range n.Cells {
+		if cell.Type == "markdown" {
+			text.WriteString(cell.Text() + "\n")
+		}
+	}
+	return text.String()
+}
+
+func TestLessonsAreComplete(t *testing.T) {
+	names, contents := courseNotebooks(t), prose(t, index)
+	if names[0] != index {
+		t.Errorf("the course opens at %s", names[0])
+	}
+	exercise := regexp.MustCompile(`(?m)^\d\. `)
+	for _, name := range names {
+		if !isLesson(name) {
+			continue
+		}
+		if !strings.Contains(contents, "]("+name+")") {
+			t.Errorf("the index does not list %s", name)
+		}
+		text := prose(t, name)
+		for _, part := range []string{"**Question.**", "## Break it", "## Take-away", "](solutions/" + name + ")"} {
+			if !strings.Contains(text, part) {
+				t.Errorf("%s lacks %q", name, part)
+			}
+		}
+		_, exercises, _ := strings.Cut(text, "## Exercises")
+		if n := len(exercise.FindAllString(exercises, -1)); n < 4 || n > 6 {
+			t.Errorf("%s has %d exercises, not four to six", name, n)
+		}
+	}
+}
+
+// Links must lead somewhere in a student's copy, which has no docs beside it.
+func TestLinksStayInTheCourse(t *testing.T) {
+	link := regexp.MustCompile(`\]\(([\w./-]+\.[a-z]{2,})[#)]`)
+	handedOut := os.DirFS(copyCourse(t))
+	for _, name := range courseNotebooks(t) {
+		for _, match := range link.FindAllStringSubmatch(prose(t, name), -1) {
+			if _, err := fs.Stat(handedOut, path.Join(path.Dir(name), match[1])); err != nil {
+				t.Errorf("%s links to %s: %v", name, match[1], err)
+			}
+		}
+	}
 }
 
 func TestSavedNotebooksAreFitToPublish(t *testing.T) {

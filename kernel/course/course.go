@@ -18,14 +18,11 @@ import (
 // manifest records the hash of each file as it was handed out, which tells an edit from an older version.
 const manifest = ".pnlab-course.json"
 
-// Notebooks lists a course's notebooks: the index if there is one, the lessons, then the solutions.
+// Notebooks lists a course's notebooks in the order of their names, the solutions last. The first is its front page.
 func Notebooks(course fs.FS) []string {
 	// Glob fails only on a malformed pattern.
 	lessons, _ := fs.Glob(course, "*.ipynb")
 	solutions, _ := fs.Glob(course, "solutions/*.ipynb")
-	if i := slices.Index(lessons, "index.ipynb"); i > 0 {
-		lessons = slices.Concat(lessons[i:i+1], lessons[:i], lessons[i+1:])
-	}
 	return append(lessons, solutions...)
 }
 

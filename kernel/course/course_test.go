@@ -64,8 +64,8 @@ func TestUnpackKeepsEdits(t *testing.T) {
 }
 
 func TestNotebooksStartAtTheIndex(t *testing.T) {
-	course := files(map[string]string{"02.ipynb": "", "index.ipynb": "", "01.ipynb": "", "solutions/01.ipynb": ""})
-	want := []string{"index.ipynb", "01.ipynb", "02.ipynb", "solutions/01.ipynb"}
+	course := files(map[string]string{"02.ipynb": "", "00-index.ipynb": "", "01.ipynb": "", "solutions/01.ipynb": ""})
+	want := []string{"00-index.ipynb", "01.ipynb", "02.ipynb", "solutions/01.ipynb"}
 	if got := Notebooks(course); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
