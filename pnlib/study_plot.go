@@ -45,11 +45,14 @@ func againstNormal(title, label string, values []float64, sd float64) figure.XY 
 func studyPanel(c *study.Record, title string, shares bool) figure.Panel {
 	x := c.X()
 	chart := figure.XY{Title: title, X: figure.Axis{Label: abscissa(c), Log: true}, Y: figure.Axis{Log: !shares}}
+	if c.N == nil {
+		chart.X.Ticks = x
+	}
 	if p := c.Probability; shares {
 		chance := z95 * math.Sqrt(p*(1-p)/float64(c.Replicates))
+		chart.Y.Min, chart.Y.Max = max(0, p-max(0.15, 1.5*chance)), 1 // a closer view makes chance look like failure
 		chart.Layers = []figure.Layer{figure.HSpan{Lo: max(0, p-chance), Hi: min(1, p+chance), Label: fmt.Sprint(p, " ± chance"), Color: figure.Grey}}
 	}
-	markers := []figure.Marker{figure.Dot, figure.Square, figure.Triangle, figure.Diamond, figure.Cross}
 	var (
 		drawn    int
 		theories []float64
@@ -65,10 +68,13 @@ func studyPanel(c *study.Record, title string, shares bool) figure.Panel {
 			continue
 		}
 		bars := figure.ErrorBars{X: x, Y: s.Values, Lo: slices.Clone(s.Values), Hi: slices.Clone(s.Values), Label: m.Label,
-			Color: figure.Nth(drawn), Marker: markers[drawn%len(markers)], Joined: true}
+			Color: figure.Nth(drawn), Marker: figure.NthMarker(drawn), Joined: true}
 		for k, v := range s.Values {
 			if width := math.Exp(z95 * s.Errors[k] / v); !shares && width >= 1 {
 				bars.Lo[k], bars.Hi[k] = v/width, v*width
+			}
+			if shares && v-0.03 < chart.Y.Min {
+				chart.Y.Min = v - 0.03
 			}
 		}
 		if !math.IsNaN(s.Slope) {
