@@ -229,7 +229,12 @@ func TestSystemJupyterLab(t *testing.T) {
 
 	p.run(`jupyterapp.commands.execute('notebook:insert-cell-below').then(() => jupyterapp.commands.execute('notebook:enter-edit-mode'))`)
 	p.await("a new cell", `document.activeElement.matches('.cm-content') && !document.activeElement.textContent`)
-	p.do(chromedp.KeyEvent("var _ = pnlib." + kb.Tab))
+	const cell = "var _ = pnlib."
+	// JupyterLab gives up on a completion after a second, and gopls takes longer to start.
+	p.run(fmt.Sprintf(`window.ran = false; %s.sessionContext.session.kernel
+		.requestComplete({code: %q, cursor_pos: %d}).then(() => window.ran = true)`, panel, cell, len(cell)))
+	p.await("gopls", "ran")
+	p.do(chromedp.KeyEvent(cell + kb.Tab))
 	p.await("completion", `[...document.querySelectorAll('.jp-Completer-item')].some(item => item.textContent.includes('Equation'))`)
 }
 
