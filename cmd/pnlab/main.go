@@ -5,7 +5,9 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
+	"time"
 
 	"github.com/alecthomas/kong"
 )
@@ -24,6 +26,10 @@ type cli struct {
 }
 
 func main() {
+	// Collecting a heap of 4 MB would take a third of a small fit's time.
+	percent := debug.SetGCPercent(-1)
+	time.AfterFunc(25*time.Millisecond, func() { debug.SetGCPercent(percent) })
+
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second interrupt ends the program at once.
 	command := kong.Parse(&cli{},

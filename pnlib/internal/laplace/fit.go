@@ -156,7 +156,7 @@ func (s *search) explain(ctx context.Context, cause error) error {
 	return &ConvergenceError{Last: s.xi, History: s.history, Cause: cause}
 }
 
-// begin returns a search with a fresh model, at the start or at a better point that a subsample gave.
+// begin returns a search with a fresh model, at the start or at a better point that a smaller problem gave.
 func begin(ctx context.Context, p Problem, o Options) (*search, error) {
 	s := &search{Problem: p, model: newModel(p.Likelihood.Space, o)}
 	start := o.Start
@@ -164,7 +164,7 @@ func begin(ctx context.Context, p Problem, o Options) (*search, error) {
 		start = make([]float64, p.Dim())
 	}
 	s.xi = start
-	if !p.Likelihood.Linear() && o.Start == nil {
+	if !p.Likelihood.Linear() && o.Start == nil && !s.startCoarse(ctx) {
 		s.approach(ctx)
 	}
 	s.limit = len(s.history) + cmp.Or(o.MaxIterations, 500)
@@ -182,25 +182,6 @@ var (
 	errOverflow = errors.New("the misfit overflows at the start")
 	errNarrow   = errors.New("very precise data leave part of the space to the prior alone")
 )
-
-// approach moves to the rough mode of a subsample that stands in for the whole data.
-func (s *search) approach(ctx context.Context) {
-	stride := min(16, s.Likelihood.Len()/max(8*s.Dim(), 1000))
-	if stride < 3 {
-		return
-	}
-	thin := &search{model: s.model, point: s.point, limit: 50, subsample: true,
-		Problem: Problem{s.Likelihood.Thin(stride), s.Scale, s.Sigma / math.Sqrt(float64(stride))}}
-	thin.approach(ctx)
-	if thin.refresh(false); math.IsInf(thin.phi, 1) {
-		return
-	}
-	// The subsample's mode is about Dim·stride from the true one, in squared standard deviations.
-	if step, err := thin.descend(ctx, float64(s.Dim()*stride)); err == nil {
-		s.xi, s.history = along(thin.xi, 1, step), thin.history
-	}
-	s.illConditioned = false
-}
 
 // settle descends and then tests the point with the observed Hessian. It returns nil if the search must go on.
 func (s *search) settle(ctx context.Context) (*Approximation, error) {

@@ -58,6 +58,15 @@ func New(s *space.Space, observed ...Observations) *Likelihood {
 	return l
 }
 
+// On returns the misfit of the same observations on another space.
+func (l *Likelihood) On(s *space.Space) *Likelihood {
+	var observed []Observations
+	for _, t := range l.terms {
+		observed = append(observed, t.Observations)
+	}
+	return New(s, observed...)
+}
+
 // columns lists the arrays that have an entry for each row.
 func (o *Observations) columns() []*[]float64 {
 	columns := []*[]float64{&o.Y}

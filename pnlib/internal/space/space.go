@@ -33,6 +33,7 @@ type Space struct {
 	size    int
 	offsets []int // of a cell's local coefficients from its first
 	key     string
+	coarser func(by int) *Space
 }
 
 // Splines returns the tensor-product splines of a degree, prepared for an operator of the given order.
@@ -45,7 +46,24 @@ func Splines(degree int, axes []Axis, order int) *Space {
 		s.levels = outer(s.levels, len(a.levels), func(level, i int) int { return max(level, a.levels[i]) })
 		s.offsets = outer(s.offsets, a.p, func(offset, i int) int { return offset*a.size() + i })
 	}
+	s.coarser = func(by int) *Space {
+		lower := slices.Clone(axes)
+		for i := range lower {
+			if lower[i].Level -= by; lower[i].Level < 1 || lower[i].Dim(degree) < 2 {
+				return nil
+			}
+		}
+		return Splines(degree, lower, order)
+	}
 	return s
+}
+
+// Coarser returns the splines some levels down on every axis. It is nil if next to nothing is left, or for a Basis.
+func (s *Space) Coarser(by int) *Space {
+	if s.basis != nil {
+		return nil
+	}
+	return s.coarser(by)
 }
 
 // broken reports whether B-splines would lose the Hessian's small eigenvalues,

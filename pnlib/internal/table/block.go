@@ -22,7 +22,7 @@ type block struct {
 
 func (b *block) parse(l *layout) {
 	if b.rows == nil {
-		b.rows = l.newTable(0)
+		b.rows = l.newTable(bytes.Count(b.text, []byte{'\n'}))
 	}
 	b.clear()
 	if l.label >= 0 || !b.parsePlain(l) {

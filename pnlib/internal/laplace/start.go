@@ -1,0 +1,72 @@
+package laplace
+
+import (
+	"context"
+	"math"
+)
+
+// enough returns the number of rows that stand in for any more, on a space of a dimension.
+func enough(dim int) int { return max(8*dim, 1000) }
+
+// thinned returns the problem of one row in each stride, with the weight of them all.
+func (p Problem) thinned(stride int) Problem {
+	if stride < 2 {
+		return p
+	}
+	return Problem{p.Likelihood.Thin(stride), p.Scale, p.Sigma / math.Sqrt(float64(stride))}
+}
+
+// startCoarse moves to the rough mode on a coarser space, where the many first
+// steps from the prior mean cost little. It reports whether it did.
+func (s *search) startCoarse(ctx context.Context) bool {
+	fine := s.Likelihood.Space
+	if !s.form.Sparse() || fine.Cells() < 256 {
+		return false
+	}
+	sub := fine.Coarser(2)
+	if sub == nil || s.Likelihood.Len() < 4*sub.Dim() {
+		return false
+	}
+	stride, places := max(1, s.Likelihood.Len()/enough(sub.Dim())), fine.Embed(sub)
+	p := s.thinned(stride)
+	p.Likelihood, p.Scale = p.Likelihood.On(sub), pick(p.Scale, places)
+	coarse := &search{Problem: p, model: newModel(sub, Options{}), point: point{xi: pick(s.xi, places)}}
+	coarse.startCoarse(ctx)
+	xi := coarse.roughMode(ctx, stride)
+	if xi == nil {
+		return false
+	}
+	s.xi = make([]float64, s.Dim())
+	for i, place := range places {
+		s.xi[place] = xi[i]
+	}
+	return true
+}
+
+// approach moves to the rough mode of a subsample that stands in for the whole data.
+func (s *search) approach(ctx context.Context) {
+	stride := min(16, s.Likelihood.Len()/enough(s.Dim()))
+	if stride < 3 {
+		return
+	}
+	thin := &search{Problem: s.thinned(stride), model: s.model, point: s.point}
+	thin.approach(ctx)
+	if xi := thin.roughMode(ctx, stride); xi != nil {
+		s.xi, s.history = xi, thin.history
+	}
+	s.illConditioned = false
+}
+
+// roughMode descends on one row in each stride. It returns nil if that fails.
+func (s *search) roughMode(ctx context.Context, stride int) []float64 {
+	s.limit, s.subsample = len(s.history)+50, true
+	if s.refresh(false); math.IsInf(s.phi, 1) {
+		return nil
+	}
+	// The subsample's mode is about Dim·stride from the true one, in squared standard deviations.
+	step, err := s.descend(ctx, float64(s.Dim()*stride))
+	if err != nil {
+		return nil
+	}
+	return along(s.xi, 1, step)
+}
