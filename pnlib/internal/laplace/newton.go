@@ -28,6 +28,7 @@ type search struct {
 	// checked is set once a step of the observed Hessian has been taken.
 	checked bool
 	kinked  bool // the last descent ended at a kink
+	blocked int  // the length of history when a trial point last had no finite Φ
 }
 
 // secant is a step and the change of the gradient over it.
@@ -122,10 +123,11 @@ func (s *search) descend(ctx context.Context, tolerance float64) ([]float64, err
 
 // atKink reports whether Φ has stopped falling although a short step promises
 // more. At the mode of an operator such as |u|, the gradient need not vanish.
+// The edge of where an operator is defined stops a search likewise, but is no mode.
 func (s *search) atKink(decrement float64) bool {
 	const steps = 10
 	n := len(s.history) - steps
-	return n >= 0 && decrement < 0.1 && !s.illConditioned && s.history[n].Rows == s.Likelihood.Len() && s.history[n].Objective-s.phi < 1e-7
+	return n > s.blocked && decrement < 0.1 && !s.illConditioned && s.history[n].Rows == s.Likelihood.Len() && s.history[n].Objective-s.phi < 1e-7
 }
 
 // attainable raises a tolerance on the decrement to what an ill-conditioned factor resolves.
@@ -168,7 +170,7 @@ func (s *search) advance(ctx context.Context, step []float64, decrement float64)
 			return t, nil
 		}
 		if math.IsInf(trial.phi, 1) {
-			undefined = trial.xi
+			undefined, s.blocked = trial.xi, len(s.history)
 		}
 		// The minimum of the parabola through what is known, within safe bounds.
 		t *= min(0.5, max(0.2, t*decrement/(2*(trial.phi-s.phi+t*decrement))))

@@ -23,7 +23,7 @@ func Gaussian(ctx context.Context, scale []float64, fit *laplace.Approximation, 
 		width = 8 // each column is an iteration of its own
 	}
 	var done atomic.Int64
-	theta, scratch := newDraws(n, o.Draws), make([][]float64, par.Workers())
+	theta, scratch := dense.New(n, o.Draws), make([][]float64, par.Workers())
 	par.Ranges(o.Draws, width, func(worker, lo, hi int) {
 		if ctx.Err() != nil {
 			return

@@ -136,7 +136,7 @@ func Sample(ctx context.Context, p laplace.Problem, fit *laplace.Approximation, 
 		return Gaussian(ctx, p.Scale, fit, o)
 	}
 	s := &sampler{Problem: p, Options: o, ctx: ctx}
-	s.Result.Theta, s.Result.Potentials = newDraws(p.Dim(), o.Draws), make([]float64, o.Draws)
+	s.Result.Theta, s.Result.Potentials = dense.New(p.Dim(), o.Draws), make([]float64, o.Draws)
 	q := newMixture(fit)
 	if err := s.resolved(q[0]); err != nil {
 		return nil, err
