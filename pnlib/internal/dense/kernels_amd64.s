@@ -13763,7 +13763,7 @@ done2:
 
 // func shiftedAVX2(c *byte, a *byte, b *byte, base []float64)
 // Requires: AVX, FMA3
-TEXT ·shiftedAVX2(SB), NOSPLIT, $32-48
+TEXT ·shiftedAVX2(SB), NOSPLIT, $24-48
 	MOVQ a+8(FP), AX
 	MOVQ 16(AX), AX
 	SHLQ $0x02, AX
@@ -13778,674 +13778,678 @@ TEXT ·shiftedAVX2(SB), NOSPLIT, $32-48
 	MOVQ BX, (SP)
 	MOVQ c+0(FP), BX
 	MOVQ 8(BX), BX
-	MOVQ BX, 8(SP)
-	MOVQ b+16(FP), BX
-	MOVQ 24(BX), BX
-	MOVQ BX, 16(SP)
-	MOVQ c+0(FP), BX
-	MOVQ 24(BX), BX
-	MOVQ BX, 24(SP)
+	MOVQ b+16(FP), SI
+	MOVQ 24(SI), SI
+	MOVQ SI, 8(SP)
+	MOVQ c+0(FP), SI
+	MOVQ 24(SI), SI
+	MOVQ SI, 16(SP)
+	CMPQ BX, $0x00000010
+	JLT  done2
 
-across1:
-	MOVQ 24(SP), BX
-	XORQ SI, SI
-	MOVQ c+0(FP), DI
-	MOVQ (DI), DI
+loop1:
+	MOVQ 16(SP), SI
+	XORQ DI, DI
+	MOVQ c+0(FP), R8
+	MOVQ (R8), R8
 
-next2:
-	CMPQ         DI, $0x00000008
-	JGT          piece10
-	CMPQ         DI, $0x00000006
-	JGT          piece8
-	CMPQ         DI, $0x00000006
+next3:
+	CMPQ         R8, $0x00000008
+	JGT          piece11
+	CMPQ         R8, $0x00000006
+	JGT          piece9
+	CMPQ         R8, $0x00000006
+	JGE          piece11
+	CMPQ         R8, $0x00000005
 	JGE          piece10
-	CMPQ         DI, $0x00000005
+	CMPQ         R8, $0x00000004
 	JGE          piece9
-	CMPQ         DI, $0x00000004
+	CMPQ         R8, $0x00000003
 	JGE          piece8
-	CMPQ         DI, $0x00000003
+	CMPQ         R8, $0x00000002
 	JGE          piece7
-	CMPQ         DI, $0x00000002
-	JGE          piece6
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VMULPS       Y2, Y0, Y4
 	VMULPS       Y3, Y0, Y5
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip11
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip12
 
-loop12:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+loop13:
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VFMADD231PS  Y2, Y0, Y4
 	VFMADD231PS  Y3, Y0, Y5
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop12
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop13
 
-skip11:
-	MOVQ         base_base+24(FP), R8
-	VBROADCASTSD (R8)(SI*8), Y0
+skip12:
+	MOVQ         base_base+24(FP), R9
+	VBROADCASTSD (R9)(DI*8), Y0
 	VCVTPS2PD    X4, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
+	VMOVUPD      Y1, (SI)
 	VEXTRACTF128 $0x01, Y4, X4
 	VCVTPS2PD    X4, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
+	VMOVUPD      Y1, 32(SI)
 	VCVTPS2PD    X5, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
+	VMOVUPD      Y1, 64(SI)
 	VEXTRACTF128 $0x01, Y5, X5
 	VCVTPS2PD    X5, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	ADDQ         $0x00000001, SI
-	SUBQ         $0x00000001, DI
-	JNZ          next2
-	JMP          done3
-
-piece6:
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VMULPS       Y2, Y0, Y4
-	VMULPS       Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VMULPS       Y2, Y1, Y6
-	VMULPS       Y3, Y1, Y7
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip13
-
-loop14:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VFMADD231PS  Y2, Y0, Y4
-	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VFMADD231PS  Y2, Y1, Y6
-	VFMADD231PS  Y3, Y1, Y7
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop14
-
-skip13:
-	MOVQ         base_base+24(FP), R8
-	VBROADCASTSD (R8)(SI*8), Y0
-	VCVTPS2PD    X4, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y4, X4
-	VCVTPS2PD    X4, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X5, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y5, X5
-	VCVTPS2PD    X5, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 8(R8)(SI*8), Y0
-	VCVTPS2PD    X6, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y6, X6
-	VCVTPS2PD    X6, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X7, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y7, X7
-	VCVTPS2PD    X7, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	ADDQ         $0x00000002, SI
-	SUBQ         $0x00000002, DI
-	JNZ          next2
-	JMP          done3
+	VMOVUPD      Y1, 96(SI)
+	ADDQ         DX, SI
+	ADDQ         $0x00000001, DI
+	SUBQ         $0x00000001, R8
+	JNZ          next3
+	JMP          done4
 
 piece7:
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VMULPS       Y2, Y0, Y4
 	VMULPS       Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
+	VBROADCASTSS 4(R9), Y1
 	VMULPS       Y2, Y1, Y6
 	VMULPS       Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
-	VMULPS       Y2, Y0, Y8
-	VMULPS       Y3, Y0, Y9
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip15
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip14
 
-loop16:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+loop15:
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VFMADD231PS  Y2, Y0, Y4
 	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
+	VBROADCASTSS 4(R9), Y1
 	VFMADD231PS  Y2, Y1, Y6
 	VFMADD231PS  Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
-	VFMADD231PS  Y2, Y0, Y8
-	VFMADD231PS  Y3, Y0, Y9
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop16
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop15
 
-skip15:
-	MOVQ         base_base+24(FP), R8
-	VBROADCASTSD (R8)(SI*8), Y0
+skip14:
+	MOVQ         base_base+24(FP), R9
+	VBROADCASTSD (R9)(DI*8), Y0
 	VCVTPS2PD    X4, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
+	VMOVUPD      Y1, (SI)
 	VEXTRACTF128 $0x01, Y4, X4
 	VCVTPS2PD    X4, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
+	VMOVUPD      Y1, 32(SI)
 	VCVTPS2PD    X5, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
+	VMOVUPD      Y1, 64(SI)
 	VEXTRACTF128 $0x01, Y5, X5
 	VCVTPS2PD    X5, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 8(R8)(SI*8), Y0
+	VMOVUPD      Y1, 96(SI)
+	ADDQ         DX, SI
+	VBROADCASTSD 8(R9)(DI*8), Y0
 	VCVTPS2PD    X6, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
+	VMOVUPD      Y1, (SI)
 	VEXTRACTF128 $0x01, Y6, X6
 	VCVTPS2PD    X6, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
+	VMOVUPD      Y1, 32(SI)
 	VCVTPS2PD    X7, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
+	VMOVUPD      Y1, 64(SI)
 	VEXTRACTF128 $0x01, Y7, X7
 	VCVTPS2PD    X7, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 16(R8)(SI*8), Y0
-	VCVTPS2PD    X8, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y8, X8
-	VCVTPS2PD    X8, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X9, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y9, X9
-	VCVTPS2PD    X9, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	ADDQ         $0x00000003, SI
-	SUBQ         $0x00000003, DI
-	JNZ          next2
-	JMP          done3
+	VMOVUPD      Y1, 96(SI)
+	ADDQ         DX, SI
+	ADDQ         $0x00000002, DI
+	SUBQ         $0x00000002, R8
+	JNZ          next3
+	JMP          done4
 
 piece8:
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VMULPS       Y2, Y0, Y4
 	VMULPS       Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
+	VBROADCASTSS 4(R9), Y1
 	VMULPS       Y2, Y1, Y6
 	VMULPS       Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
+	VBROADCASTSS 8(R9), Y0
 	VMULPS       Y2, Y0, Y8
 	VMULPS       Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
-	VMULPS       Y2, Y1, Y10
-	VMULPS       Y3, Y1, Y11
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip17
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip16
 
-loop18:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+loop17:
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VFMADD231PS  Y2, Y0, Y4
 	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
+	VBROADCASTSS 4(R9), Y1
 	VFMADD231PS  Y2, Y1, Y6
 	VFMADD231PS  Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
+	VBROADCASTSS 8(R9), Y0
 	VFMADD231PS  Y2, Y0, Y8
 	VFMADD231PS  Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
-	VFMADD231PS  Y2, Y1, Y10
-	VFMADD231PS  Y3, Y1, Y11
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop18
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop17
 
-skip17:
-	MOVQ         base_base+24(FP), R8
-	VBROADCASTSD (R8)(SI*8), Y0
+skip16:
+	MOVQ         base_base+24(FP), R9
+	VBROADCASTSD (R9)(DI*8), Y0
 	VCVTPS2PD    X4, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
+	VMOVUPD      Y1, (SI)
 	VEXTRACTF128 $0x01, Y4, X4
 	VCVTPS2PD    X4, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
+	VMOVUPD      Y1, 32(SI)
 	VCVTPS2PD    X5, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
+	VMOVUPD      Y1, 64(SI)
 	VEXTRACTF128 $0x01, Y5, X5
 	VCVTPS2PD    X5, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 8(R8)(SI*8), Y0
+	VMOVUPD      Y1, 96(SI)
+	ADDQ         DX, SI
+	VBROADCASTSD 8(R9)(DI*8), Y0
 	VCVTPS2PD    X6, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
+	VMOVUPD      Y1, (SI)
 	VEXTRACTF128 $0x01, Y6, X6
 	VCVTPS2PD    X6, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
+	VMOVUPD      Y1, 32(SI)
 	VCVTPS2PD    X7, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
+	VMOVUPD      Y1, 64(SI)
 	VEXTRACTF128 $0x01, Y7, X7
 	VCVTPS2PD    X7, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 16(R8)(SI*8), Y0
+	VMOVUPD      Y1, 96(SI)
+	ADDQ         DX, SI
+	VBROADCASTSD 16(R9)(DI*8), Y0
 	VCVTPS2PD    X8, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
+	VMOVUPD      Y1, (SI)
 	VEXTRACTF128 $0x01, Y8, X8
 	VCVTPS2PD    X8, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
+	VMOVUPD      Y1, 32(SI)
 	VCVTPS2PD    X9, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
+	VMOVUPD      Y1, 64(SI)
 	VEXTRACTF128 $0x01, Y9, X9
 	VCVTPS2PD    X9, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 24(R8)(SI*8), Y0
-	VCVTPS2PD    X10, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y10, X10
-	VCVTPS2PD    X10, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X11, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y11, X11
-	VCVTPS2PD    X11, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	ADDQ         $0x00000004, SI
-	SUBQ         $0x00000004, DI
-	JNZ          next2
-	JMP          done3
+	VMOVUPD      Y1, 96(SI)
+	ADDQ         DX, SI
+	ADDQ         $0x00000003, DI
+	SUBQ         $0x00000003, R8
+	JNZ          next3
+	JMP          done4
 
 piece9:
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VMULPS       Y2, Y0, Y4
 	VMULPS       Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
+	VBROADCASTSS 4(R9), Y1
 	VMULPS       Y2, Y1, Y6
 	VMULPS       Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
+	VBROADCASTSS 8(R9), Y0
 	VMULPS       Y2, Y0, Y8
 	VMULPS       Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
+	VBROADCASTSS 12(R9), Y1
 	VMULPS       Y2, Y1, Y10
 	VMULPS       Y3, Y1, Y11
-	VBROADCASTSS 16(R8), Y0
-	VMULPS       Y2, Y0, Y12
-	VMULPS       Y3, Y0, Y13
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip19
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip18
 
-loop20:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+loop19:
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VFMADD231PS  Y2, Y0, Y4
 	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
+	VBROADCASTSS 4(R9), Y1
 	VFMADD231PS  Y2, Y1, Y6
 	VFMADD231PS  Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
+	VBROADCASTSS 8(R9), Y0
 	VFMADD231PS  Y2, Y0, Y8
 	VFMADD231PS  Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
+	VBROADCASTSS 12(R9), Y1
 	VFMADD231PS  Y2, Y1, Y10
 	VFMADD231PS  Y3, Y1, Y11
-	VBROADCASTSS 16(R8), Y0
-	VFMADD231PS  Y2, Y0, Y12
-	VFMADD231PS  Y3, Y0, Y13
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop20
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop19
 
-skip19:
-	MOVQ         base_base+24(FP), R8
-	VBROADCASTSD (R8)(SI*8), Y0
+skip18:
+	MOVQ         base_base+24(FP), R9
+	VBROADCASTSD (R9)(DI*8), Y0
 	VCVTPS2PD    X4, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
+	VMOVUPD      Y1, (SI)
 	VEXTRACTF128 $0x01, Y4, X4
 	VCVTPS2PD    X4, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
+	VMOVUPD      Y1, 32(SI)
 	VCVTPS2PD    X5, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
+	VMOVUPD      Y1, 64(SI)
 	VEXTRACTF128 $0x01, Y5, X5
 	VCVTPS2PD    X5, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 8(R8)(SI*8), Y0
+	VMOVUPD      Y1, 96(SI)
+	ADDQ         DX, SI
+	VBROADCASTSD 8(R9)(DI*8), Y0
 	VCVTPS2PD    X6, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
+	VMOVUPD      Y1, (SI)
 	VEXTRACTF128 $0x01, Y6, X6
 	VCVTPS2PD    X6, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
+	VMOVUPD      Y1, 32(SI)
 	VCVTPS2PD    X7, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
+	VMOVUPD      Y1, 64(SI)
 	VEXTRACTF128 $0x01, Y7, X7
 	VCVTPS2PD    X7, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 16(R8)(SI*8), Y0
+	VMOVUPD      Y1, 96(SI)
+	ADDQ         DX, SI
+	VBROADCASTSD 16(R9)(DI*8), Y0
 	VCVTPS2PD    X8, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
+	VMOVUPD      Y1, (SI)
 	VEXTRACTF128 $0x01, Y8, X8
 	VCVTPS2PD    X8, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
+	VMOVUPD      Y1, 32(SI)
 	VCVTPS2PD    X9, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
+	VMOVUPD      Y1, 64(SI)
 	VEXTRACTF128 $0x01, Y9, X9
 	VCVTPS2PD    X9, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 24(R8)(SI*8), Y0
+	VMOVUPD      Y1, 96(SI)
+	ADDQ         DX, SI
+	VBROADCASTSD 24(R9)(DI*8), Y0
 	VCVTPS2PD    X10, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
+	VMOVUPD      Y1, (SI)
 	VEXTRACTF128 $0x01, Y10, X10
 	VCVTPS2PD    X10, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
+	VMOVUPD      Y1, 32(SI)
 	VCVTPS2PD    X11, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
+	VMOVUPD      Y1, 64(SI)
 	VEXTRACTF128 $0x01, Y11, X11
 	VCVTPS2PD    X11, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 32(R8)(SI*8), Y0
-	VCVTPS2PD    X12, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y12, X12
-	VCVTPS2PD    X12, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X13, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y13, X13
-	VCVTPS2PD    X13, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	ADDQ         $0x00000005, SI
-	SUBQ         $0x00000005, DI
-	JNZ          next2
-	JMP          done3
+	VMOVUPD      Y1, 96(SI)
+	ADDQ         DX, SI
+	ADDQ         $0x00000004, DI
+	SUBQ         $0x00000004, R8
+	JNZ          next3
+	JMP          done4
 
 piece10:
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VMULPS       Y2, Y0, Y4
 	VMULPS       Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
+	VBROADCASTSS 4(R9), Y1
 	VMULPS       Y2, Y1, Y6
 	VMULPS       Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
+	VBROADCASTSS 8(R9), Y0
 	VMULPS       Y2, Y0, Y8
 	VMULPS       Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
+	VBROADCASTSS 12(R9), Y1
 	VMULPS       Y2, Y1, Y10
 	VMULPS       Y3, Y1, Y11
-	VBROADCASTSS 16(R8), Y0
+	VBROADCASTSS 16(R9), Y0
 	VMULPS       Y2, Y0, Y12
 	VMULPS       Y3, Y0, Y13
-	VBROADCASTSS 20(R8), Y1
-	VMULPS       Y2, Y1, Y14
-	VMULPS       Y3, Y1, Y15
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip21
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip20
 
-loop22:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+loop21:
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VFMADD231PS  Y2, Y0, Y4
 	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
+	VBROADCASTSS 4(R9), Y1
 	VFMADD231PS  Y2, Y1, Y6
 	VFMADD231PS  Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
+	VBROADCASTSS 8(R9), Y0
 	VFMADD231PS  Y2, Y0, Y8
 	VFMADD231PS  Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
+	VBROADCASTSS 12(R9), Y1
 	VFMADD231PS  Y2, Y1, Y10
 	VFMADD231PS  Y3, Y1, Y11
-	VBROADCASTSS 16(R8), Y0
+	VBROADCASTSS 16(R9), Y0
 	VFMADD231PS  Y2, Y0, Y12
 	VFMADD231PS  Y3, Y0, Y13
-	VBROADCASTSS 20(R8), Y1
-	VFMADD231PS  Y2, Y1, Y14
-	VFMADD231PS  Y3, Y1, Y15
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop22
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop21
 
-skip21:
-	MOVQ         base_base+24(FP), R8
-	VBROADCASTSD (R8)(SI*8), Y0
+skip20:
+	MOVQ         base_base+24(FP), R9
+	VBROADCASTSD (R9)(DI*8), Y0
 	VCVTPS2PD    X4, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
+	VMOVUPD      Y1, (SI)
 	VEXTRACTF128 $0x01, Y4, X4
 	VCVTPS2PD    X4, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
+	VMOVUPD      Y1, 32(SI)
 	VCVTPS2PD    X5, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
+	VMOVUPD      Y1, 64(SI)
 	VEXTRACTF128 $0x01, Y5, X5
 	VCVTPS2PD    X5, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 8(R8)(SI*8), Y0
+	VMOVUPD      Y1, 96(SI)
+	ADDQ         DX, SI
+	VBROADCASTSD 8(R9)(DI*8), Y0
 	VCVTPS2PD    X6, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
+	VMOVUPD      Y1, (SI)
 	VEXTRACTF128 $0x01, Y6, X6
 	VCVTPS2PD    X6, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
+	VMOVUPD      Y1, 32(SI)
 	VCVTPS2PD    X7, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
+	VMOVUPD      Y1, 64(SI)
 	VEXTRACTF128 $0x01, Y7, X7
 	VCVTPS2PD    X7, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 16(R8)(SI*8), Y0
+	VMOVUPD      Y1, 96(SI)
+	ADDQ         DX, SI
+	VBROADCASTSD 16(R9)(DI*8), Y0
 	VCVTPS2PD    X8, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
+	VMOVUPD      Y1, (SI)
 	VEXTRACTF128 $0x01, Y8, X8
 	VCVTPS2PD    X8, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
+	VMOVUPD      Y1, 32(SI)
 	VCVTPS2PD    X9, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
+	VMOVUPD      Y1, 64(SI)
 	VEXTRACTF128 $0x01, Y9, X9
 	VCVTPS2PD    X9, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 24(R8)(SI*8), Y0
+	VMOVUPD      Y1, 96(SI)
+	ADDQ         DX, SI
+	VBROADCASTSD 24(R9)(DI*8), Y0
 	VCVTPS2PD    X10, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
+	VMOVUPD      Y1, (SI)
 	VEXTRACTF128 $0x01, Y10, X10
 	VCVTPS2PD    X10, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
+	VMOVUPD      Y1, 32(SI)
 	VCVTPS2PD    X11, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
+	VMOVUPD      Y1, 64(SI)
 	VEXTRACTF128 $0x01, Y11, X11
 	VCVTPS2PD    X11, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 32(R8)(SI*8), Y0
+	VMOVUPD      Y1, 96(SI)
+	ADDQ         DX, SI
+	VBROADCASTSD 32(R9)(DI*8), Y0
 	VCVTPS2PD    X12, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
+	VMOVUPD      Y1, (SI)
 	VEXTRACTF128 $0x01, Y12, X12
 	VCVTPS2PD    X12, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
+	VMOVUPD      Y1, 32(SI)
 	VCVTPS2PD    X13, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
+	VMOVUPD      Y1, 64(SI)
 	VEXTRACTF128 $0x01, Y13, X13
 	VCVTPS2PD    X13, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 40(R8)(SI*8), Y0
+	VMOVUPD      Y1, 96(SI)
+	ADDQ         DX, SI
+	ADDQ         $0x00000005, DI
+	SUBQ         $0x00000005, R8
+	JNZ          next3
+	JMP          done4
+
+piece11:
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y3, Y0, Y5
+	VBROADCASTSS 4(R9), Y1
+	VMULPS       Y2, Y1, Y6
+	VMULPS       Y3, Y1, Y7
+	VBROADCASTSS 8(R9), Y0
+	VMULPS       Y2, Y0, Y8
+	VMULPS       Y3, Y0, Y9
+	VBROADCASTSS 12(R9), Y1
+	VMULPS       Y2, Y1, Y10
+	VMULPS       Y3, Y1, Y11
+	VBROADCASTSS 16(R9), Y0
+	VMULPS       Y2, Y0, Y12
+	VMULPS       Y3, Y0, Y13
+	VBROADCASTSS 20(R9), Y1
+	VMULPS       Y2, Y1, Y14
+	VMULPS       Y3, Y1, Y15
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip22
+
+loop23:
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y3, Y0, Y5
+	VBROADCASTSS 4(R9), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 8(R9), Y0
+	VFMADD231PS  Y2, Y0, Y8
+	VFMADD231PS  Y3, Y0, Y9
+	VBROADCASTSS 12(R9), Y1
+	VFMADD231PS  Y2, Y1, Y10
+	VFMADD231PS  Y3, Y1, Y11
+	VBROADCASTSS 16(R9), Y0
+	VFMADD231PS  Y2, Y0, Y12
+	VFMADD231PS  Y3, Y0, Y13
+	VBROADCASTSS 20(R9), Y1
+	VFMADD231PS  Y2, Y1, Y14
+	VFMADD231PS  Y3, Y1, Y15
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop23
+
+skip22:
+	MOVQ         base_base+24(FP), R9
+	VBROADCASTSD (R9)(DI*8), Y0
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (SI)
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(SI)
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(SI)
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(SI)
+	ADDQ         DX, SI
+	VBROADCASTSD 8(R9)(DI*8), Y0
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (SI)
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(SI)
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(SI)
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X7, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(SI)
+	ADDQ         DX, SI
+	VBROADCASTSD 16(R9)(DI*8), Y0
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (SI)
+	VEXTRACTF128 $0x01, Y8, X8
+	VCVTPS2PD    X8, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(SI)
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(SI)
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPS2PD    X9, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(SI)
+	ADDQ         DX, SI
+	VBROADCASTSD 24(R9)(DI*8), Y0
+	VCVTPS2PD    X10, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (SI)
+	VEXTRACTF128 $0x01, Y10, X10
+	VCVTPS2PD    X10, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(SI)
+	VCVTPS2PD    X11, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(SI)
+	VEXTRACTF128 $0x01, Y11, X11
+	VCVTPS2PD    X11, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(SI)
+	ADDQ         DX, SI
+	VBROADCASTSD 32(R9)(DI*8), Y0
+	VCVTPS2PD    X12, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, (SI)
+	VEXTRACTF128 $0x01, Y12, X12
+	VCVTPS2PD    X12, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 32(SI)
+	VCVTPS2PD    X13, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 64(SI)
+	VEXTRACTF128 $0x01, Y13, X13
+	VCVTPS2PD    X13, Y1
+	VADDPD       Y0, Y1, Y1
+	VMOVUPD      Y1, 96(SI)
+	ADDQ         DX, SI
+	VBROADCASTSD 40(R9)(DI*8), Y0
 	VCVTPS2PD    X14, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
+	VMOVUPD      Y1, (SI)
 	VEXTRACTF128 $0x01, Y14, X14
 	VCVTPS2PD    X14, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
+	VMOVUPD      Y1, 32(SI)
 	VCVTPS2PD    X15, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
+	VMOVUPD      Y1, 64(SI)
 	VEXTRACTF128 $0x01, Y15, X15
 	VCVTPS2PD    X15, Y1
 	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	ADDQ         $0x00000006, SI
-	SUBQ         $0x00000006, DI
-	JNZ          next2
+	VMOVUPD      Y1, 96(SI)
+	ADDQ         DX, SI
+	ADDQ         $0x00000006, DI
+	SUBQ         $0x00000006, R8
+	JNZ          next3
 
-done3:
-	ADDQ $0x00000040, 16(SP)
-	ADDQ $0x00000080, 24(SP)
-	SUBQ $0x00000010, 8(SP)
-	JGT  across1
+done4:
+	ADDQ $0x00000040, 8(SP)
+	ADDQ $0x00000080, 16(SP)
+	SUBQ $0x00000010, BX
+	CMPQ BX, $0x00000010
+	JGE  loop1
+
+done2:
 	VZEROUPPER
 	RET
 
 // func shiftedAVX512(c *byte, a *byte, b *byte, base []float64)
-// Requires: AVX, FMA3
-TEXT ·shiftedAVX512(SB), NOSPLIT, $32-48
+// Requires: AVX, AVX512F
+TEXT ·shiftedAVX512(SB), NOSPLIT, $24-48
 	MOVQ a+8(FP), AX
 	MOVQ 16(AX), AX
 	SHLQ $0x02, AX
@@ -14460,674 +14464,1539 @@ TEXT ·shiftedAVX512(SB), NOSPLIT, $32-48
 	MOVQ BX, (SP)
 	MOVQ c+0(FP), BX
 	MOVQ 8(BX), BX
-	MOVQ BX, 8(SP)
-	MOVQ b+16(FP), BX
-	MOVQ 24(BX), BX
-	MOVQ BX, 16(SP)
-	MOVQ c+0(FP), BX
-	MOVQ 24(BX), BX
-	MOVQ BX, 24(SP)
+	MOVQ b+16(FP), SI
+	MOVQ 24(SI), SI
+	MOVQ SI, 8(SP)
+	MOVQ c+0(FP), SI
+	MOVQ 24(SI), SI
+	MOVQ SI, 16(SP)
+	CMPQ BX, $0x00000040
+	JLT  done2
 
-across1:
-	MOVQ 24(SP), BX
-	XORQ SI, SI
-	MOVQ c+0(FP), DI
-	MOVQ (DI), DI
+loop1:
+	MOVQ 16(SP), SI
+	XORQ DI, DI
+	MOVQ c+0(FP), R8
+	MOVQ (R8), R8
 
-next2:
-	CMPQ         DI, $0x00000008
-	JGT          piece10
-	CMPQ         DI, $0x00000006
-	JGT          piece8
-	CMPQ         DI, $0x00000006
+next3:
+	CMPQ         R8, $0x00000008
+	JGT          piece11
+	CMPQ         R8, $0x00000006
+	JGT          piece9
+	CMPQ         R8, $0x00000006
+	JGE          piece11
+	CMPQ         R8, $0x00000005
 	JGE          piece10
-	CMPQ         DI, $0x00000005
+	CMPQ         R8, $0x00000004
 	JGE          piece9
-	CMPQ         DI, $0x00000004
+	CMPQ         R8, $0x00000003
 	JGE          piece8
-	CMPQ         DI, $0x00000003
+	CMPQ         R8, $0x00000002
 	JGE          piece7
-	CMPQ         DI, $0x00000002
-	JGE          piece6
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VMULPS       Y2, Y0, Y4
-	VMULPS       Y3, Y0, Y5
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip11
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z6
+	VMULPS       Z3, Z0, Z7
+	VMULPS       Z4, Z0, Z8
+	VMULPS       Z5, Z0, Z9
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip12
 
-loop12:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VFMADD231PS  Y2, Y0, Y4
-	VFMADD231PS  Y3, Y0, Y5
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop12
+loop13:
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z6
+	VFMADD231PS  Z3, Z0, Z7
+	VFMADD231PS  Z4, Z0, Z8
+	VFMADD231PS  Z5, Z0, Z9
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop13
 
-skip11:
-	MOVQ         base_base+24(FP), R8
-	VBROADCASTSD (R8)(SI*8), Y0
-	VCVTPS2PD    X4, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y4, X4
-	VCVTPS2PD    X4, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X5, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y5, X5
-	VCVTPS2PD    X5, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	ADDQ         $0x00000001, SI
-	SUBQ         $0x00000001, DI
-	JNZ          next2
-	JMP          done3
-
-piece6:
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VMULPS       Y2, Y0, Y4
-	VMULPS       Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VMULPS       Y2, Y1, Y6
-	VMULPS       Y3, Y1, Y7
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip13
-
-loop14:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VFMADD231PS  Y2, Y0, Y4
-	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VFMADD231PS  Y2, Y1, Y6
-	VFMADD231PS  Y3, Y1, Y7
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop14
-
-skip13:
-	MOVQ         base_base+24(FP), R8
-	VBROADCASTSD (R8)(SI*8), Y0
-	VCVTPS2PD    X4, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y4, X4
-	VCVTPS2PD    X4, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X5, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y5, X5
-	VCVTPS2PD    X5, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 8(R8)(SI*8), Y0
-	VCVTPS2PD    X6, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y6, X6
-	VCVTPS2PD    X6, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X7, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y7, X7
-	VCVTPS2PD    X7, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	ADDQ         $0x00000002, SI
-	SUBQ         $0x00000002, DI
-	JNZ          next2
-	JMP          done3
+skip12:
+	MOVQ          base_base+24(FP), R9
+	VBROADCASTSD  (R9)(DI*8), Z0
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z6, Y6
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 128(SI)
+	VEXTRACTF64X4 $0x01, Z7, Y7
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 192(SI)
+	VCVTPS2PD     Y8, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 256(SI)
+	VEXTRACTF64X4 $0x01, Z8, Y8
+	VCVTPS2PD     Y8, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 320(SI)
+	VCVTPS2PD     Y9, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 384(SI)
+	VEXTRACTF64X4 $0x01, Z9, Y9
+	VCVTPS2PD     Y9, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 448(SI)
+	ADDQ          DX, SI
+	ADDQ          $0x00000001, DI
+	SUBQ          $0x00000001, R8
+	JNZ           next3
+	JMP           done4
 
 piece7:
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VMULPS       Y2, Y0, Y4
-	VMULPS       Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VMULPS       Y2, Y1, Y6
-	VMULPS       Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
-	VMULPS       Y2, Y0, Y8
-	VMULPS       Y3, Y0, Y9
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip15
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z6
+	VMULPS       Z3, Z0, Z7
+	VMULPS       Z4, Z0, Z8
+	VMULPS       Z5, Z0, Z9
+	VBROADCASTSS 4(R9), Z1
+	VMULPS       Z2, Z1, Z10
+	VMULPS       Z3, Z1, Z11
+	VMULPS       Z4, Z1, Z12
+	VMULPS       Z5, Z1, Z13
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip14
 
-loop16:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VFMADD231PS  Y2, Y0, Y4
-	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VFMADD231PS  Y2, Y1, Y6
-	VFMADD231PS  Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
-	VFMADD231PS  Y2, Y0, Y8
-	VFMADD231PS  Y3, Y0, Y9
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop16
+loop15:
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z6
+	VFMADD231PS  Z3, Z0, Z7
+	VFMADD231PS  Z4, Z0, Z8
+	VFMADD231PS  Z5, Z0, Z9
+	VBROADCASTSS 4(R9), Z1
+	VFMADD231PS  Z2, Z1, Z10
+	VFMADD231PS  Z3, Z1, Z11
+	VFMADD231PS  Z4, Z1, Z12
+	VFMADD231PS  Z5, Z1, Z13
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop15
 
-skip15:
-	MOVQ         base_base+24(FP), R8
-	VBROADCASTSD (R8)(SI*8), Y0
-	VCVTPS2PD    X4, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y4, X4
-	VCVTPS2PD    X4, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X5, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y5, X5
-	VCVTPS2PD    X5, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 8(R8)(SI*8), Y0
-	VCVTPS2PD    X6, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y6, X6
-	VCVTPS2PD    X6, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X7, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y7, X7
-	VCVTPS2PD    X7, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 16(R8)(SI*8), Y0
-	VCVTPS2PD    X8, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y8, X8
-	VCVTPS2PD    X8, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X9, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y9, X9
-	VCVTPS2PD    X9, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	ADDQ         $0x00000003, SI
-	SUBQ         $0x00000003, DI
-	JNZ          next2
-	JMP          done3
+skip14:
+	MOVQ          base_base+24(FP), R9
+	VBROADCASTSD  (R9)(DI*8), Z0
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z6, Y6
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 128(SI)
+	VEXTRACTF64X4 $0x01, Z7, Y7
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 192(SI)
+	VCVTPS2PD     Y8, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 256(SI)
+	VEXTRACTF64X4 $0x01, Z8, Y8
+	VCVTPS2PD     Y8, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 320(SI)
+	VCVTPS2PD     Y9, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 384(SI)
+	VEXTRACTF64X4 $0x01, Z9, Y9
+	VCVTPS2PD     Y9, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 448(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  8(R9)(DI*8), Z0
+	VCVTPS2PD     Y10, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z10, Y10
+	VCVTPS2PD     Y10, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	VCVTPS2PD     Y11, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 128(SI)
+	VEXTRACTF64X4 $0x01, Z11, Y11
+	VCVTPS2PD     Y11, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 192(SI)
+	VCVTPS2PD     Y12, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 256(SI)
+	VEXTRACTF64X4 $0x01, Z12, Y12
+	VCVTPS2PD     Y12, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 320(SI)
+	VCVTPS2PD     Y13, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 384(SI)
+	VEXTRACTF64X4 $0x01, Z13, Y13
+	VCVTPS2PD     Y13, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 448(SI)
+	ADDQ          DX, SI
+	ADDQ          $0x00000002, DI
+	SUBQ          $0x00000002, R8
+	JNZ           next3
+	JMP           done4
 
 piece8:
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VMULPS       Y2, Y0, Y4
-	VMULPS       Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VMULPS       Y2, Y1, Y6
-	VMULPS       Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
-	VMULPS       Y2, Y0, Y8
-	VMULPS       Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
-	VMULPS       Y2, Y1, Y10
-	VMULPS       Y3, Y1, Y11
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip17
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z6
+	VMULPS       Z3, Z0, Z7
+	VMULPS       Z4, Z0, Z8
+	VMULPS       Z5, Z0, Z9
+	VBROADCASTSS 4(R9), Z1
+	VMULPS       Z2, Z1, Z10
+	VMULPS       Z3, Z1, Z11
+	VMULPS       Z4, Z1, Z12
+	VMULPS       Z5, Z1, Z13
+	VBROADCASTSS 8(R9), Z0
+	VMULPS       Z2, Z0, Z14
+	VMULPS       Z3, Z0, Z15
+	VMULPS       Z4, Z0, Z16
+	VMULPS       Z5, Z0, Z17
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip16
 
-loop18:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VFMADD231PS  Y2, Y0, Y4
-	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VFMADD231PS  Y2, Y1, Y6
-	VFMADD231PS  Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
-	VFMADD231PS  Y2, Y0, Y8
-	VFMADD231PS  Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
-	VFMADD231PS  Y2, Y1, Y10
-	VFMADD231PS  Y3, Y1, Y11
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop18
+loop17:
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z6
+	VFMADD231PS  Z3, Z0, Z7
+	VFMADD231PS  Z4, Z0, Z8
+	VFMADD231PS  Z5, Z0, Z9
+	VBROADCASTSS 4(R9), Z1
+	VFMADD231PS  Z2, Z1, Z10
+	VFMADD231PS  Z3, Z1, Z11
+	VFMADD231PS  Z4, Z1, Z12
+	VFMADD231PS  Z5, Z1, Z13
+	VBROADCASTSS 8(R9), Z0
+	VFMADD231PS  Z2, Z0, Z14
+	VFMADD231PS  Z3, Z0, Z15
+	VFMADD231PS  Z4, Z0, Z16
+	VFMADD231PS  Z5, Z0, Z17
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop17
 
-skip17:
-	MOVQ         base_base+24(FP), R8
-	VBROADCASTSD (R8)(SI*8), Y0
-	VCVTPS2PD    X4, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y4, X4
-	VCVTPS2PD    X4, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X5, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y5, X5
-	VCVTPS2PD    X5, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 8(R8)(SI*8), Y0
-	VCVTPS2PD    X6, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y6, X6
-	VCVTPS2PD    X6, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X7, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y7, X7
-	VCVTPS2PD    X7, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 16(R8)(SI*8), Y0
-	VCVTPS2PD    X8, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y8, X8
-	VCVTPS2PD    X8, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X9, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y9, X9
-	VCVTPS2PD    X9, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 24(R8)(SI*8), Y0
-	VCVTPS2PD    X10, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y10, X10
-	VCVTPS2PD    X10, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X11, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y11, X11
-	VCVTPS2PD    X11, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	ADDQ         $0x00000004, SI
-	SUBQ         $0x00000004, DI
-	JNZ          next2
-	JMP          done3
+skip16:
+	MOVQ          base_base+24(FP), R9
+	VBROADCASTSD  (R9)(DI*8), Z0
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z6, Y6
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 128(SI)
+	VEXTRACTF64X4 $0x01, Z7, Y7
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 192(SI)
+	VCVTPS2PD     Y8, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 256(SI)
+	VEXTRACTF64X4 $0x01, Z8, Y8
+	VCVTPS2PD     Y8, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 320(SI)
+	VCVTPS2PD     Y9, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 384(SI)
+	VEXTRACTF64X4 $0x01, Z9, Y9
+	VCVTPS2PD     Y9, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 448(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  8(R9)(DI*8), Z0
+	VCVTPS2PD     Y10, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z10, Y10
+	VCVTPS2PD     Y10, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	VCVTPS2PD     Y11, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 128(SI)
+	VEXTRACTF64X4 $0x01, Z11, Y11
+	VCVTPS2PD     Y11, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 192(SI)
+	VCVTPS2PD     Y12, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 256(SI)
+	VEXTRACTF64X4 $0x01, Z12, Y12
+	VCVTPS2PD     Y12, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 320(SI)
+	VCVTPS2PD     Y13, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 384(SI)
+	VEXTRACTF64X4 $0x01, Z13, Y13
+	VCVTPS2PD     Y13, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 448(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  16(R9)(DI*8), Z0
+	VCVTPS2PD     Y14, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z14, Y14
+	VCVTPS2PD     Y14, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	VCVTPS2PD     Y15, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 128(SI)
+	VEXTRACTF64X4 $0x01, Z15, Y15
+	VCVTPS2PD     Y15, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 192(SI)
+	VCVTPS2PD     Y16, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 256(SI)
+	VEXTRACTF64X4 $0x01, Z16, Y16
+	VCVTPS2PD     Y16, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 320(SI)
+	VCVTPS2PD     Y17, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 384(SI)
+	VEXTRACTF64X4 $0x01, Z17, Y17
+	VCVTPS2PD     Y17, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 448(SI)
+	ADDQ          DX, SI
+	ADDQ          $0x00000003, DI
+	SUBQ          $0x00000003, R8
+	JNZ           next3
+	JMP           done4
 
 piece9:
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VMULPS       Y2, Y0, Y4
-	VMULPS       Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VMULPS       Y2, Y1, Y6
-	VMULPS       Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
-	VMULPS       Y2, Y0, Y8
-	VMULPS       Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
-	VMULPS       Y2, Y1, Y10
-	VMULPS       Y3, Y1, Y11
-	VBROADCASTSS 16(R8), Y0
-	VMULPS       Y2, Y0, Y12
-	VMULPS       Y3, Y0, Y13
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip19
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z6
+	VMULPS       Z3, Z0, Z7
+	VMULPS       Z4, Z0, Z8
+	VMULPS       Z5, Z0, Z9
+	VBROADCASTSS 4(R9), Z1
+	VMULPS       Z2, Z1, Z10
+	VMULPS       Z3, Z1, Z11
+	VMULPS       Z4, Z1, Z12
+	VMULPS       Z5, Z1, Z13
+	VBROADCASTSS 8(R9), Z0
+	VMULPS       Z2, Z0, Z14
+	VMULPS       Z3, Z0, Z15
+	VMULPS       Z4, Z0, Z16
+	VMULPS       Z5, Z0, Z17
+	VBROADCASTSS 12(R9), Z1
+	VMULPS       Z2, Z1, Z18
+	VMULPS       Z3, Z1, Z19
+	VMULPS       Z4, Z1, Z20
+	VMULPS       Z5, Z1, Z21
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip18
 
-loop20:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VFMADD231PS  Y2, Y0, Y4
-	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VFMADD231PS  Y2, Y1, Y6
-	VFMADD231PS  Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
-	VFMADD231PS  Y2, Y0, Y8
-	VFMADD231PS  Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
-	VFMADD231PS  Y2, Y1, Y10
-	VFMADD231PS  Y3, Y1, Y11
-	VBROADCASTSS 16(R8), Y0
-	VFMADD231PS  Y2, Y0, Y12
-	VFMADD231PS  Y3, Y0, Y13
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop20
+loop19:
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z6
+	VFMADD231PS  Z3, Z0, Z7
+	VFMADD231PS  Z4, Z0, Z8
+	VFMADD231PS  Z5, Z0, Z9
+	VBROADCASTSS 4(R9), Z1
+	VFMADD231PS  Z2, Z1, Z10
+	VFMADD231PS  Z3, Z1, Z11
+	VFMADD231PS  Z4, Z1, Z12
+	VFMADD231PS  Z5, Z1, Z13
+	VBROADCASTSS 8(R9), Z0
+	VFMADD231PS  Z2, Z0, Z14
+	VFMADD231PS  Z3, Z0, Z15
+	VFMADD231PS  Z4, Z0, Z16
+	VFMADD231PS  Z5, Z0, Z17
+	VBROADCASTSS 12(R9), Z1
+	VFMADD231PS  Z2, Z1, Z18
+	VFMADD231PS  Z3, Z1, Z19
+	VFMADD231PS  Z4, Z1, Z20
+	VFMADD231PS  Z5, Z1, Z21
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop19
 
-skip19:
-	MOVQ         base_base+24(FP), R8
-	VBROADCASTSD (R8)(SI*8), Y0
-	VCVTPS2PD    X4, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y4, X4
-	VCVTPS2PD    X4, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X5, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y5, X5
-	VCVTPS2PD    X5, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 8(R8)(SI*8), Y0
-	VCVTPS2PD    X6, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y6, X6
-	VCVTPS2PD    X6, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X7, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y7, X7
-	VCVTPS2PD    X7, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 16(R8)(SI*8), Y0
-	VCVTPS2PD    X8, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y8, X8
-	VCVTPS2PD    X8, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X9, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y9, X9
-	VCVTPS2PD    X9, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 24(R8)(SI*8), Y0
-	VCVTPS2PD    X10, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y10, X10
-	VCVTPS2PD    X10, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X11, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y11, X11
-	VCVTPS2PD    X11, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 32(R8)(SI*8), Y0
-	VCVTPS2PD    X12, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y12, X12
-	VCVTPS2PD    X12, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X13, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y13, X13
-	VCVTPS2PD    X13, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	ADDQ         $0x00000005, SI
-	SUBQ         $0x00000005, DI
-	JNZ          next2
-	JMP          done3
+skip18:
+	MOVQ          base_base+24(FP), R9
+	VBROADCASTSD  (R9)(DI*8), Z0
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z6, Y6
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 128(SI)
+	VEXTRACTF64X4 $0x01, Z7, Y7
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 192(SI)
+	VCVTPS2PD     Y8, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 256(SI)
+	VEXTRACTF64X4 $0x01, Z8, Y8
+	VCVTPS2PD     Y8, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 320(SI)
+	VCVTPS2PD     Y9, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 384(SI)
+	VEXTRACTF64X4 $0x01, Z9, Y9
+	VCVTPS2PD     Y9, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 448(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  8(R9)(DI*8), Z0
+	VCVTPS2PD     Y10, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z10, Y10
+	VCVTPS2PD     Y10, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	VCVTPS2PD     Y11, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 128(SI)
+	VEXTRACTF64X4 $0x01, Z11, Y11
+	VCVTPS2PD     Y11, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 192(SI)
+	VCVTPS2PD     Y12, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 256(SI)
+	VEXTRACTF64X4 $0x01, Z12, Y12
+	VCVTPS2PD     Y12, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 320(SI)
+	VCVTPS2PD     Y13, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 384(SI)
+	VEXTRACTF64X4 $0x01, Z13, Y13
+	VCVTPS2PD     Y13, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 448(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  16(R9)(DI*8), Z0
+	VCVTPS2PD     Y14, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z14, Y14
+	VCVTPS2PD     Y14, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	VCVTPS2PD     Y15, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 128(SI)
+	VEXTRACTF64X4 $0x01, Z15, Y15
+	VCVTPS2PD     Y15, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 192(SI)
+	VCVTPS2PD     Y16, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 256(SI)
+	VEXTRACTF64X4 $0x01, Z16, Y16
+	VCVTPS2PD     Y16, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 320(SI)
+	VCVTPS2PD     Y17, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 384(SI)
+	VEXTRACTF64X4 $0x01, Z17, Y17
+	VCVTPS2PD     Y17, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 448(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  24(R9)(DI*8), Z0
+	VCVTPS2PD     Y18, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z18, Y18
+	VCVTPS2PD     Y18, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	VCVTPS2PD     Y19, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 128(SI)
+	VEXTRACTF64X4 $0x01, Z19, Y19
+	VCVTPS2PD     Y19, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 192(SI)
+	VCVTPS2PD     Y20, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 256(SI)
+	VEXTRACTF64X4 $0x01, Z20, Y20
+	VCVTPS2PD     Y20, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 320(SI)
+	VCVTPS2PD     Y21, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 384(SI)
+	VEXTRACTF64X4 $0x01, Z21, Y21
+	VCVTPS2PD     Y21, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 448(SI)
+	ADDQ          DX, SI
+	ADDQ          $0x00000004, DI
+	SUBQ          $0x00000004, R8
+	JNZ           next3
+	JMP           done4
 
 piece10:
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VMULPS       Y2, Y0, Y4
-	VMULPS       Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VMULPS       Y2, Y1, Y6
-	VMULPS       Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
-	VMULPS       Y2, Y0, Y8
-	VMULPS       Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
-	VMULPS       Y2, Y1, Y10
-	VMULPS       Y3, Y1, Y11
-	VBROADCASTSS 16(R8), Y0
-	VMULPS       Y2, Y0, Y12
-	VMULPS       Y3, Y0, Y13
-	VBROADCASTSS 20(R8), Y1
-	VMULPS       Y2, Y1, Y14
-	VMULPS       Y3, Y1, Y15
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip21
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z6
+	VMULPS       Z3, Z0, Z7
+	VMULPS       Z4, Z0, Z8
+	VMULPS       Z5, Z0, Z9
+	VBROADCASTSS 4(R9), Z1
+	VMULPS       Z2, Z1, Z10
+	VMULPS       Z3, Z1, Z11
+	VMULPS       Z4, Z1, Z12
+	VMULPS       Z5, Z1, Z13
+	VBROADCASTSS 8(R9), Z0
+	VMULPS       Z2, Z0, Z14
+	VMULPS       Z3, Z0, Z15
+	VMULPS       Z4, Z0, Z16
+	VMULPS       Z5, Z0, Z17
+	VBROADCASTSS 12(R9), Z1
+	VMULPS       Z2, Z1, Z18
+	VMULPS       Z3, Z1, Z19
+	VMULPS       Z4, Z1, Z20
+	VMULPS       Z5, Z1, Z21
+	VBROADCASTSS 16(R9), Z0
+	VMULPS       Z2, Z0, Z22
+	VMULPS       Z3, Z0, Z23
+	VMULPS       Z4, Z0, Z24
+	VMULPS       Z5, Z0, Z25
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip20
 
-loop22:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VFMADD231PS  Y2, Y0, Y4
-	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VFMADD231PS  Y2, Y1, Y6
-	VFMADD231PS  Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
-	VFMADD231PS  Y2, Y0, Y8
-	VFMADD231PS  Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
-	VFMADD231PS  Y2, Y1, Y10
-	VFMADD231PS  Y3, Y1, Y11
-	VBROADCASTSS 16(R8), Y0
-	VFMADD231PS  Y2, Y0, Y12
-	VFMADD231PS  Y3, Y0, Y13
-	VBROADCASTSS 20(R8), Y1
-	VFMADD231PS  Y2, Y1, Y14
-	VFMADD231PS  Y3, Y1, Y15
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop22
+loop21:
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z6
+	VFMADD231PS  Z3, Z0, Z7
+	VFMADD231PS  Z4, Z0, Z8
+	VFMADD231PS  Z5, Z0, Z9
+	VBROADCASTSS 4(R9), Z1
+	VFMADD231PS  Z2, Z1, Z10
+	VFMADD231PS  Z3, Z1, Z11
+	VFMADD231PS  Z4, Z1, Z12
+	VFMADD231PS  Z5, Z1, Z13
+	VBROADCASTSS 8(R9), Z0
+	VFMADD231PS  Z2, Z0, Z14
+	VFMADD231PS  Z3, Z0, Z15
+	VFMADD231PS  Z4, Z0, Z16
+	VFMADD231PS  Z5, Z0, Z17
+	VBROADCASTSS 12(R9), Z1
+	VFMADD231PS  Z2, Z1, Z18
+	VFMADD231PS  Z3, Z1, Z19
+	VFMADD231PS  Z4, Z1, Z20
+	VFMADD231PS  Z5, Z1, Z21
+	VBROADCASTSS 16(R9), Z0
+	VFMADD231PS  Z2, Z0, Z22
+	VFMADD231PS  Z3, Z0, Z23
+	VFMADD231PS  Z4, Z0, Z24
+	VFMADD231PS  Z5, Z0, Z25
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop21
 
-skip21:
-	MOVQ         base_base+24(FP), R8
-	VBROADCASTSD (R8)(SI*8), Y0
-	VCVTPS2PD    X4, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y4, X4
-	VCVTPS2PD    X4, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X5, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y5, X5
-	VCVTPS2PD    X5, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 8(R8)(SI*8), Y0
-	VCVTPS2PD    X6, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y6, X6
-	VCVTPS2PD    X6, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X7, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y7, X7
-	VCVTPS2PD    X7, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 16(R8)(SI*8), Y0
-	VCVTPS2PD    X8, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y8, X8
-	VCVTPS2PD    X8, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X9, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y9, X9
-	VCVTPS2PD    X9, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 24(R8)(SI*8), Y0
-	VCVTPS2PD    X10, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y10, X10
-	VCVTPS2PD    X10, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X11, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y11, X11
-	VCVTPS2PD    X11, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 32(R8)(SI*8), Y0
-	VCVTPS2PD    X12, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y12, X12
-	VCVTPS2PD    X12, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X13, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y13, X13
-	VCVTPS2PD    X13, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	VBROADCASTSD 40(R8)(SI*8), Y0
-	VCVTPS2PD    X14, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, (BX)
-	VEXTRACTF128 $0x01, Y14, X14
-	VCVTPS2PD    X14, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 32(BX)
-	VCVTPS2PD    X15, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 64(BX)
-	VEXTRACTF128 $0x01, Y15, X15
-	VCVTPS2PD    X15, Y1
-	VADDPD       Y0, Y1, Y1
-	VMOVUPD      Y1, 96(BX)
-	ADDQ         DX, BX
-	ADDQ         $0x00000006, SI
-	SUBQ         $0x00000006, DI
-	JNZ          next2
+skip20:
+	MOVQ          base_base+24(FP), R9
+	VBROADCASTSD  (R9)(DI*8), Z0
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z6, Y6
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 128(SI)
+	VEXTRACTF64X4 $0x01, Z7, Y7
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 192(SI)
+	VCVTPS2PD     Y8, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 256(SI)
+	VEXTRACTF64X4 $0x01, Z8, Y8
+	VCVTPS2PD     Y8, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 320(SI)
+	VCVTPS2PD     Y9, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 384(SI)
+	VEXTRACTF64X4 $0x01, Z9, Y9
+	VCVTPS2PD     Y9, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 448(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  8(R9)(DI*8), Z0
+	VCVTPS2PD     Y10, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z10, Y10
+	VCVTPS2PD     Y10, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	VCVTPS2PD     Y11, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 128(SI)
+	VEXTRACTF64X4 $0x01, Z11, Y11
+	VCVTPS2PD     Y11, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 192(SI)
+	VCVTPS2PD     Y12, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 256(SI)
+	VEXTRACTF64X4 $0x01, Z12, Y12
+	VCVTPS2PD     Y12, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 320(SI)
+	VCVTPS2PD     Y13, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 384(SI)
+	VEXTRACTF64X4 $0x01, Z13, Y13
+	VCVTPS2PD     Y13, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 448(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  16(R9)(DI*8), Z0
+	VCVTPS2PD     Y14, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z14, Y14
+	VCVTPS2PD     Y14, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	VCVTPS2PD     Y15, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 128(SI)
+	VEXTRACTF64X4 $0x01, Z15, Y15
+	VCVTPS2PD     Y15, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 192(SI)
+	VCVTPS2PD     Y16, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 256(SI)
+	VEXTRACTF64X4 $0x01, Z16, Y16
+	VCVTPS2PD     Y16, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 320(SI)
+	VCVTPS2PD     Y17, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 384(SI)
+	VEXTRACTF64X4 $0x01, Z17, Y17
+	VCVTPS2PD     Y17, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 448(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  24(R9)(DI*8), Z0
+	VCVTPS2PD     Y18, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z18, Y18
+	VCVTPS2PD     Y18, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	VCVTPS2PD     Y19, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 128(SI)
+	VEXTRACTF64X4 $0x01, Z19, Y19
+	VCVTPS2PD     Y19, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 192(SI)
+	VCVTPS2PD     Y20, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 256(SI)
+	VEXTRACTF64X4 $0x01, Z20, Y20
+	VCVTPS2PD     Y20, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 320(SI)
+	VCVTPS2PD     Y21, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 384(SI)
+	VEXTRACTF64X4 $0x01, Z21, Y21
+	VCVTPS2PD     Y21, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 448(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  32(R9)(DI*8), Z0
+	VCVTPS2PD     Y22, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z22, Y22
+	VCVTPS2PD     Y22, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	VCVTPS2PD     Y23, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 128(SI)
+	VEXTRACTF64X4 $0x01, Z23, Y23
+	VCVTPS2PD     Y23, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 192(SI)
+	VCVTPS2PD     Y24, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 256(SI)
+	VEXTRACTF64X4 $0x01, Z24, Y24
+	VCVTPS2PD     Y24, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 320(SI)
+	VCVTPS2PD     Y25, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 384(SI)
+	VEXTRACTF64X4 $0x01, Z25, Y25
+	VCVTPS2PD     Y25, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 448(SI)
+	ADDQ          DX, SI
+	ADDQ          $0x00000005, DI
+	SUBQ          $0x00000005, R8
+	JNZ           next3
+	JMP           done4
 
-done3:
-	ADDQ $0x00000040, 16(SP)
-	ADDQ $0x00000080, 24(SP)
-	SUBQ $0x00000010, 8(SP)
-	JGT  across1
+piece11:
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z6
+	VMULPS       Z3, Z0, Z7
+	VMULPS       Z4, Z0, Z8
+	VMULPS       Z5, Z0, Z9
+	VBROADCASTSS 4(R9), Z1
+	VMULPS       Z2, Z1, Z10
+	VMULPS       Z3, Z1, Z11
+	VMULPS       Z4, Z1, Z12
+	VMULPS       Z5, Z1, Z13
+	VBROADCASTSS 8(R9), Z0
+	VMULPS       Z2, Z0, Z14
+	VMULPS       Z3, Z0, Z15
+	VMULPS       Z4, Z0, Z16
+	VMULPS       Z5, Z0, Z17
+	VBROADCASTSS 12(R9), Z1
+	VMULPS       Z2, Z1, Z18
+	VMULPS       Z3, Z1, Z19
+	VMULPS       Z4, Z1, Z20
+	VMULPS       Z5, Z1, Z21
+	VBROADCASTSS 16(R9), Z0
+	VMULPS       Z2, Z0, Z22
+	VMULPS       Z3, Z0, Z23
+	VMULPS       Z4, Z0, Z24
+	VMULPS       Z5, Z0, Z25
+	VBROADCASTSS 20(R9), Z1
+	VMULPS       Z2, Z1, Z26
+	VMULPS       Z3, Z1, Z27
+	VMULPS       Z4, Z1, Z28
+	VMULPS       Z5, Z1, Z29
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip22
+
+loop23:
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z6
+	VFMADD231PS  Z3, Z0, Z7
+	VFMADD231PS  Z4, Z0, Z8
+	VFMADD231PS  Z5, Z0, Z9
+	VBROADCASTSS 4(R9), Z1
+	VFMADD231PS  Z2, Z1, Z10
+	VFMADD231PS  Z3, Z1, Z11
+	VFMADD231PS  Z4, Z1, Z12
+	VFMADD231PS  Z5, Z1, Z13
+	VBROADCASTSS 8(R9), Z0
+	VFMADD231PS  Z2, Z0, Z14
+	VFMADD231PS  Z3, Z0, Z15
+	VFMADD231PS  Z4, Z0, Z16
+	VFMADD231PS  Z5, Z0, Z17
+	VBROADCASTSS 12(R9), Z1
+	VFMADD231PS  Z2, Z1, Z18
+	VFMADD231PS  Z3, Z1, Z19
+	VFMADD231PS  Z4, Z1, Z20
+	VFMADD231PS  Z5, Z1, Z21
+	VBROADCASTSS 16(R9), Z0
+	VFMADD231PS  Z2, Z0, Z22
+	VFMADD231PS  Z3, Z0, Z23
+	VFMADD231PS  Z4, Z0, Z24
+	VFMADD231PS  Z5, Z0, Z25
+	VBROADCASTSS 20(R9), Z1
+	VFMADD231PS  Z2, Z1, Z26
+	VFMADD231PS  Z3, Z1, Z27
+	VFMADD231PS  Z4, Z1, Z28
+	VFMADD231PS  Z5, Z1, Z29
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop23
+
+skip22:
+	MOVQ          base_base+24(FP), R9
+	VBROADCASTSD  (R9)(DI*8), Z0
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z6, Y6
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 128(SI)
+	VEXTRACTF64X4 $0x01, Z7, Y7
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 192(SI)
+	VCVTPS2PD     Y8, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 256(SI)
+	VEXTRACTF64X4 $0x01, Z8, Y8
+	VCVTPS2PD     Y8, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 320(SI)
+	VCVTPS2PD     Y9, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 384(SI)
+	VEXTRACTF64X4 $0x01, Z9, Y9
+	VCVTPS2PD     Y9, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 448(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  8(R9)(DI*8), Z0
+	VCVTPS2PD     Y10, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z10, Y10
+	VCVTPS2PD     Y10, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	VCVTPS2PD     Y11, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 128(SI)
+	VEXTRACTF64X4 $0x01, Z11, Y11
+	VCVTPS2PD     Y11, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 192(SI)
+	VCVTPS2PD     Y12, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 256(SI)
+	VEXTRACTF64X4 $0x01, Z12, Y12
+	VCVTPS2PD     Y12, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 320(SI)
+	VCVTPS2PD     Y13, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 384(SI)
+	VEXTRACTF64X4 $0x01, Z13, Y13
+	VCVTPS2PD     Y13, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 448(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  16(R9)(DI*8), Z0
+	VCVTPS2PD     Y14, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z14, Y14
+	VCVTPS2PD     Y14, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	VCVTPS2PD     Y15, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 128(SI)
+	VEXTRACTF64X4 $0x01, Z15, Y15
+	VCVTPS2PD     Y15, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 192(SI)
+	VCVTPS2PD     Y16, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 256(SI)
+	VEXTRACTF64X4 $0x01, Z16, Y16
+	VCVTPS2PD     Y16, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 320(SI)
+	VCVTPS2PD     Y17, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 384(SI)
+	VEXTRACTF64X4 $0x01, Z17, Y17
+	VCVTPS2PD     Y17, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 448(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  24(R9)(DI*8), Z0
+	VCVTPS2PD     Y18, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z18, Y18
+	VCVTPS2PD     Y18, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	VCVTPS2PD     Y19, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 128(SI)
+	VEXTRACTF64X4 $0x01, Z19, Y19
+	VCVTPS2PD     Y19, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 192(SI)
+	VCVTPS2PD     Y20, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 256(SI)
+	VEXTRACTF64X4 $0x01, Z20, Y20
+	VCVTPS2PD     Y20, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 320(SI)
+	VCVTPS2PD     Y21, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 384(SI)
+	VEXTRACTF64X4 $0x01, Z21, Y21
+	VCVTPS2PD     Y21, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 448(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  32(R9)(DI*8), Z0
+	VCVTPS2PD     Y22, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z22, Y22
+	VCVTPS2PD     Y22, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	VCVTPS2PD     Y23, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 128(SI)
+	VEXTRACTF64X4 $0x01, Z23, Y23
+	VCVTPS2PD     Y23, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 192(SI)
+	VCVTPS2PD     Y24, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 256(SI)
+	VEXTRACTF64X4 $0x01, Z24, Y24
+	VCVTPS2PD     Y24, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 320(SI)
+	VCVTPS2PD     Y25, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 384(SI)
+	VEXTRACTF64X4 $0x01, Z25, Y25
+	VCVTPS2PD     Y25, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 448(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  40(R9)(DI*8), Z0
+	VCVTPS2PD     Y26, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z26, Y26
+	VCVTPS2PD     Y26, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	VCVTPS2PD     Y27, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 128(SI)
+	VEXTRACTF64X4 $0x01, Z27, Y27
+	VCVTPS2PD     Y27, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 192(SI)
+	VCVTPS2PD     Y28, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 256(SI)
+	VEXTRACTF64X4 $0x01, Z28, Y28
+	VCVTPS2PD     Y28, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 320(SI)
+	VCVTPS2PD     Y29, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 384(SI)
+	VEXTRACTF64X4 $0x01, Z29, Y29
+	VCVTPS2PD     Y29, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 448(SI)
+	ADDQ          DX, SI
+	ADDQ          $0x00000006, DI
+	SUBQ          $0x00000006, R8
+	JNZ           next3
+
+done4:
+	ADDQ $0x00000100, 8(SP)
+	ADDQ $0x00000200, 16(SP)
+	SUBQ $0x00000040, BX
+	CMPQ BX, $0x00000040
+	JGE  loop1
+
+done2:
+	CMPQ BX, $0x00000010
+	JLT  done25
+
+loop24:
+	MOVQ 16(SP), SI
+	XORQ DI, DI
+	MOVQ c+0(FP), R8
+	MOVQ (R8), R8
+
+next26:
+	CMPQ         R8, $0x00000008
+	JGT          piece34
+	CMPQ         R8, $0x00000006
+	JGT          piece32
+	CMPQ         R8, $0x00000006
+	JGE          piece34
+	CMPQ         R8, $0x00000005
+	JGE          piece33
+	CMPQ         R8, $0x00000004
+	JGE          piece32
+	CMPQ         R8, $0x00000003
+	JGE          piece31
+	CMPQ         R8, $0x00000002
+	JGE          piece30
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z3
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip35
+
+loop36:
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z3
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop36
+
+skip35:
+	MOVQ          base_base+24(FP), R9
+	VBROADCASTSD  (R9)(DI*8), Z0
+	VCVTPS2PD     Y3, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z3, Y3
+	VCVTPS2PD     Y3, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	ADDQ          DX, SI
+	ADDQ          $0x00000001, DI
+	SUBQ          $0x00000001, R8
+	JNZ           next26
+	JMP           done27
+
+piece30:
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z3
+	VBROADCASTSS 4(R9), Z1
+	VMULPS       Z2, Z1, Z4
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip37
+
+loop38:
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z3
+	VBROADCASTSS 4(R9), Z1
+	VFMADD231PS  Z2, Z1, Z4
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop38
+
+skip37:
+	MOVQ          base_base+24(FP), R9
+	VBROADCASTSD  (R9)(DI*8), Z0
+	VCVTPS2PD     Y3, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z3, Y3
+	VCVTPS2PD     Y3, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  8(R9)(DI*8), Z0
+	VCVTPS2PD     Y4, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z4, Y4
+	VCVTPS2PD     Y4, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	ADDQ          DX, SI
+	ADDQ          $0x00000002, DI
+	SUBQ          $0x00000002, R8
+	JNZ           next26
+	JMP           done27
+
+piece31:
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z3
+	VBROADCASTSS 4(R9), Z1
+	VMULPS       Z2, Z1, Z4
+	VBROADCASTSS 8(R9), Z0
+	VMULPS       Z2, Z0, Z5
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip39
+
+loop40:
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z3
+	VBROADCASTSS 4(R9), Z1
+	VFMADD231PS  Z2, Z1, Z4
+	VBROADCASTSS 8(R9), Z0
+	VFMADD231PS  Z2, Z0, Z5
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop40
+
+skip39:
+	MOVQ          base_base+24(FP), R9
+	VBROADCASTSD  (R9)(DI*8), Z0
+	VCVTPS2PD     Y3, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z3, Y3
+	VCVTPS2PD     Y3, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  8(R9)(DI*8), Z0
+	VCVTPS2PD     Y4, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z4, Y4
+	VCVTPS2PD     Y4, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  16(R9)(DI*8), Z0
+	VCVTPS2PD     Y5, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z5, Y5
+	VCVTPS2PD     Y5, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	ADDQ          DX, SI
+	ADDQ          $0x00000003, DI
+	SUBQ          $0x00000003, R8
+	JNZ           next26
+	JMP           done27
+
+piece32:
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z3
+	VBROADCASTSS 4(R9), Z1
+	VMULPS       Z2, Z1, Z4
+	VBROADCASTSS 8(R9), Z0
+	VMULPS       Z2, Z0, Z5
+	VBROADCASTSS 12(R9), Z1
+	VMULPS       Z2, Z1, Z6
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip41
+
+loop42:
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z3
+	VBROADCASTSS 4(R9), Z1
+	VFMADD231PS  Z2, Z1, Z4
+	VBROADCASTSS 8(R9), Z0
+	VFMADD231PS  Z2, Z0, Z5
+	VBROADCASTSS 12(R9), Z1
+	VFMADD231PS  Z2, Z1, Z6
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop42
+
+skip41:
+	MOVQ          base_base+24(FP), R9
+	VBROADCASTSD  (R9)(DI*8), Z0
+	VCVTPS2PD     Y3, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z3, Y3
+	VCVTPS2PD     Y3, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  8(R9)(DI*8), Z0
+	VCVTPS2PD     Y4, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z4, Y4
+	VCVTPS2PD     Y4, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  16(R9)(DI*8), Z0
+	VCVTPS2PD     Y5, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z5, Y5
+	VCVTPS2PD     Y5, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  24(R9)(DI*8), Z0
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z6, Y6
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	ADDQ          DX, SI
+	ADDQ          $0x00000004, DI
+	SUBQ          $0x00000004, R8
+	JNZ           next26
+	JMP           done27
+
+piece33:
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z3
+	VBROADCASTSS 4(R9), Z1
+	VMULPS       Z2, Z1, Z4
+	VBROADCASTSS 8(R9), Z0
+	VMULPS       Z2, Z0, Z5
+	VBROADCASTSS 12(R9), Z1
+	VMULPS       Z2, Z1, Z6
+	VBROADCASTSS 16(R9), Z0
+	VMULPS       Z2, Z0, Z7
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip43
+
+loop44:
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z3
+	VBROADCASTSS 4(R9), Z1
+	VFMADD231PS  Z2, Z1, Z4
+	VBROADCASTSS 8(R9), Z0
+	VFMADD231PS  Z2, Z0, Z5
+	VBROADCASTSS 12(R9), Z1
+	VFMADD231PS  Z2, Z1, Z6
+	VBROADCASTSS 16(R9), Z0
+	VFMADD231PS  Z2, Z0, Z7
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop44
+
+skip43:
+	MOVQ          base_base+24(FP), R9
+	VBROADCASTSD  (R9)(DI*8), Z0
+	VCVTPS2PD     Y3, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z3, Y3
+	VCVTPS2PD     Y3, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  8(R9)(DI*8), Z0
+	VCVTPS2PD     Y4, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z4, Y4
+	VCVTPS2PD     Y4, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  16(R9)(DI*8), Z0
+	VCVTPS2PD     Y5, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z5, Y5
+	VCVTPS2PD     Y5, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  24(R9)(DI*8), Z0
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z6, Y6
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  32(R9)(DI*8), Z0
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z7, Y7
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	ADDQ          DX, SI
+	ADDQ          $0x00000005, DI
+	SUBQ          $0x00000005, R8
+	JNZ           next26
+	JMP           done27
+
+piece34:
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z3
+	VBROADCASTSS 4(R9), Z1
+	VMULPS       Z2, Z1, Z4
+	VBROADCASTSS 8(R9), Z0
+	VMULPS       Z2, Z0, Z5
+	VBROADCASTSS 12(R9), Z1
+	VMULPS       Z2, Z1, Z6
+	VBROADCASTSS 16(R9), Z0
+	VMULPS       Z2, Z0, Z7
+	VBROADCASTSS 20(R9), Z1
+	VMULPS       Z2, Z1, Z8
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip45
+
+loop46:
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z3
+	VBROADCASTSS 4(R9), Z1
+	VFMADD231PS  Z2, Z1, Z4
+	VBROADCASTSS 8(R9), Z0
+	VFMADD231PS  Z2, Z0, Z5
+	VBROADCASTSS 12(R9), Z1
+	VFMADD231PS  Z2, Z1, Z6
+	VBROADCASTSS 16(R9), Z0
+	VFMADD231PS  Z2, Z0, Z7
+	VBROADCASTSS 20(R9), Z1
+	VFMADD231PS  Z2, Z1, Z8
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop46
+
+skip45:
+	MOVQ          base_base+24(FP), R9
+	VBROADCASTSD  (R9)(DI*8), Z0
+	VCVTPS2PD     Y3, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z3, Y3
+	VCVTPS2PD     Y3, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  8(R9)(DI*8), Z0
+	VCVTPS2PD     Y4, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z4, Y4
+	VCVTPS2PD     Y4, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  16(R9)(DI*8), Z0
+	VCVTPS2PD     Y5, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z5, Y5
+	VCVTPS2PD     Y5, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  24(R9)(DI*8), Z0
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z6, Y6
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  32(R9)(DI*8), Z0
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z7, Y7
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	ADDQ          DX, SI
+	VBROADCASTSD  40(R9)(DI*8), Z0
+	VCVTPS2PD     Y8, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, (SI)
+	VEXTRACTF64X4 $0x01, Z8, Y8
+	VCVTPS2PD     Y8, Z1
+	VADDPD        Z0, Z1, Z1
+	VMOVUPD       Z1, 64(SI)
+	ADDQ          DX, SI
+	ADDQ          $0x00000006, DI
+	SUBQ          $0x00000006, R8
+	JNZ           next26
+
+done27:
+	ADDQ $0x00000040, 8(SP)
+	ADDQ $0x00000080, 16(SP)
+	SUBQ $0x00000010, BX
+	CMPQ BX, $0x00000010
+	JGE  loop24
+
+done25:
 	VZEROUPPER
 	RET
 
 // func shiftedSquaresAVX2(c *byte, a *byte, b *byte, base []float64, weights []float64, out []float64)
 // Requires: AVX, FMA3
-TEXT ·shiftedSquaresAVX2(SB), NOSPLIT, $40-96
+TEXT ·shiftedSquaresAVX2(SB), NOSPLIT, $32-96
 	MOVQ a+8(FP), AX
 	MOVQ 16(AX), AX
 	SHLQ $0x02, AX
@@ -15142,929 +16011,933 @@ TEXT ·shiftedSquaresAVX2(SB), NOSPLIT, $40-96
 	MOVQ BX, (SP)
 	MOVQ c+0(FP), BX
 	MOVQ 8(BX), BX
-	MOVQ BX, 8(SP)
-	MOVQ b+16(FP), BX
-	MOVQ 24(BX), BX
-	MOVQ BX, 16(SP)
-	MOVQ c+0(FP), BX
-	MOVQ 24(BX), BX
-	MOVQ BX, 24(SP)
-	MOVQ out_base+72(FP), BX
-	MOVQ BX, 32(SP)
+	MOVQ b+16(FP), SI
+	MOVQ 24(SI), SI
+	MOVQ SI, 8(SP)
+	MOVQ c+0(FP), SI
+	MOVQ 24(SI), SI
+	MOVQ SI, 16(SP)
+	MOVQ out_base+72(FP), SI
+	MOVQ SI, 24(SP)
+	CMPQ BX, $0x00000010
+	JLT  done2
 
-across1:
-	MOVQ 24(SP), BX
-	XORQ SI, SI
-	MOVQ c+0(FP), DI
-	MOVQ (DI), DI
+loop1:
+	MOVQ 16(SP), SI
+	XORQ DI, DI
+	MOVQ c+0(FP), R8
+	MOVQ (R8), R8
 
-next2:
-	CMPQ         DI, $0x00000008
-	JGT          piece10
-	CMPQ         DI, $0x00000006
-	JGT          piece8
-	CMPQ         DI, $0x00000006
+next3:
+	CMPQ         R8, $0x00000008
+	JGT          piece11
+	CMPQ         R8, $0x00000006
+	JGT          piece9
+	CMPQ         R8, $0x00000006
+	JGE          piece11
+	CMPQ         R8, $0x00000005
 	JGE          piece10
-	CMPQ         DI, $0x00000005
+	CMPQ         R8, $0x00000004
 	JGE          piece9
-	CMPQ         DI, $0x00000004
+	CMPQ         R8, $0x00000003
 	JGE          piece8
-	CMPQ         DI, $0x00000003
+	CMPQ         R8, $0x00000002
 	JGE          piece7
-	CMPQ         DI, $0x00000002
-	JGE          piece6
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VMULPS       Y2, Y0, Y4
 	VMULPS       Y3, Y0, Y5
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip11
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip12
 
-loop12:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+loop13:
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VFMADD231PS  Y2, Y0, Y4
 	VFMADD231PS  Y3, Y0, Y5
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop12
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop13
 
-skip11:
-	MOVQ         base_base+24(FP), R8
-	MOVQ         32(SP), R9
-	MOVQ         weights_base+48(FP), R10
-	MOVQ         BX, R11
+skip12:
+	MOVQ         24(SP), R9
+	MOVQ         base_base+24(FP), R10
+	MOVQ         weights_base+48(FP), R11
+	MOVQ         SI, R12
 	VMOVUPD      (R9), Y2
 	VMOVUPD      32(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
+	VBROADCASTSD (R10)(DI*8), Y0
 	VCVTPS2PD    X4, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y4, X4
 	VCVTPS2PD    X4, Y4
 	VADDPD       Y0, Y4, Y4
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
+	VBROADCASTSD (R11)(DI*8), Y0
+	VFMADD231PD  (R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y4
+	VFMADD231PD  32(R12), Y0, Y4
 	VFMADD231PD  Y4, Y4, Y3
-	ADDQ         DX, R11
+	ADDQ         DX, R12
 	VMOVUPD      Y2, (R9)
 	VMOVUPD      Y3, 32(R9)
-	MOVQ         BX, R11
+	MOVQ         SI, R12
 	VMOVUPD      64(R9), Y2
 	VMOVUPD      96(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
+	VBROADCASTSD (R10)(DI*8), Y0
 	VCVTPS2PD    X5, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y5, X5
 	VCVTPS2PD    X5, Y5
 	VADDPD       Y0, Y5, Y5
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
+	VBROADCASTSD (R11)(DI*8), Y0
+	VFMADD231PD  64(R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y5
+	VFMADD231PD  96(R12), Y0, Y5
 	VFMADD231PD  Y5, Y5, Y3
-	ADDQ         DX, R11
+	ADDQ         DX, R12
 	VMOVUPD      Y2, 64(R9)
 	VMOVUPD      Y3, 96(R9)
-	IMUL3Q       $0x00000001, DX, R8
-	ADDQ         R8, BX
-	ADDQ         $0x00000001, SI
-	SUBQ         $0x00000001, DI
-	JNZ          next2
-	JMP          done3
+	IMUL3Q       $0x00000001, DX, R9
+	ADDQ         R9, SI
+	ADDQ         $0x00000001, DI
+	SUBQ         $0x00000001, R8
+	JNZ          next3
+	JMP          done4
 
-piece6:
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+piece7:
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VMULPS       Y2, Y0, Y4
 	VMULPS       Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
+	VBROADCASTSS 4(R9), Y1
 	VMULPS       Y2, Y1, Y6
 	VMULPS       Y3, Y1, Y7
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip13
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip14
 
-loop14:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+loop15:
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VFMADD231PS  Y2, Y0, Y4
 	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
+	VBROADCASTSS 4(R9), Y1
 	VFMADD231PS  Y2, Y1, Y6
 	VFMADD231PS  Y3, Y1, Y7
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop14
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop15
 
-skip13:
-	MOVQ         base_base+24(FP), R8
-	MOVQ         32(SP), R9
-	MOVQ         weights_base+48(FP), R10
-	MOVQ         BX, R11
+skip14:
+	MOVQ         24(SP), R9
+	MOVQ         base_base+24(FP), R10
+	MOVQ         weights_base+48(FP), R11
+	MOVQ         SI, R12
 	VMOVUPD      (R9), Y2
 	VMOVUPD      32(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
+	VBROADCASTSD (R10)(DI*8), Y0
 	VCVTPS2PD    X4, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y4, X4
 	VCVTPS2PD    X4, Y4
 	VADDPD       Y0, Y4, Y4
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
+	VBROADCASTSD (R11)(DI*8), Y0
+	VFMADD231PD  (R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y4
+	VFMADD231PD  32(R12), Y0, Y4
 	VFMADD231PD  Y4, Y4, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 8(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 8(R10)(DI*8), Y0
 	VCVTPS2PD    X6, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y6, X6
 	VCVTPS2PD    X6, Y6
 	VADDPD       Y0, Y6, Y6
-	VBROADCASTSD 8(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
+	VBROADCASTSD 8(R11)(DI*8), Y0
+	VFMADD231PD  (R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y6
+	VFMADD231PD  32(R12), Y0, Y6
 	VFMADD231PD  Y6, Y6, Y3
-	ADDQ         DX, R11
+	ADDQ         DX, R12
 	VMOVUPD      Y2, (R9)
 	VMOVUPD      Y3, 32(R9)
-	MOVQ         BX, R11
+	MOVQ         SI, R12
 	VMOVUPD      64(R9), Y2
 	VMOVUPD      96(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
+	VBROADCASTSD (R10)(DI*8), Y0
 	VCVTPS2PD    X5, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y5, X5
 	VCVTPS2PD    X5, Y5
 	VADDPD       Y0, Y5, Y5
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
+	VBROADCASTSD (R11)(DI*8), Y0
+	VFMADD231PD  64(R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y5
+	VFMADD231PD  96(R12), Y0, Y5
 	VFMADD231PD  Y5, Y5, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 8(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 8(R10)(DI*8), Y0
 	VCVTPS2PD    X7, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y7, X7
 	VCVTPS2PD    X7, Y7
 	VADDPD       Y0, Y7, Y7
-	VBROADCASTSD 8(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
+	VBROADCASTSD 8(R11)(DI*8), Y0
+	VFMADD231PD  64(R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y7
+	VFMADD231PD  96(R12), Y0, Y7
 	VFMADD231PD  Y7, Y7, Y3
-	ADDQ         DX, R11
+	ADDQ         DX, R12
 	VMOVUPD      Y2, 64(R9)
 	VMOVUPD      Y3, 96(R9)
-	IMUL3Q       $0x00000002, DX, R8
-	ADDQ         R8, BX
-	ADDQ         $0x00000002, SI
-	SUBQ         $0x00000002, DI
-	JNZ          next2
-	JMP          done3
+	IMUL3Q       $0x00000002, DX, R9
+	ADDQ         R9, SI
+	ADDQ         $0x00000002, DI
+	SUBQ         $0x00000002, R8
+	JNZ          next3
+	JMP          done4
 
-piece7:
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+piece8:
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VMULPS       Y2, Y0, Y4
 	VMULPS       Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
+	VBROADCASTSS 4(R9), Y1
 	VMULPS       Y2, Y1, Y6
 	VMULPS       Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
+	VBROADCASTSS 8(R9), Y0
 	VMULPS       Y2, Y0, Y8
 	VMULPS       Y3, Y0, Y9
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip15
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip16
 
-loop16:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+loop17:
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VFMADD231PS  Y2, Y0, Y4
 	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
+	VBROADCASTSS 4(R9), Y1
 	VFMADD231PS  Y2, Y1, Y6
 	VFMADD231PS  Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
+	VBROADCASTSS 8(R9), Y0
 	VFMADD231PS  Y2, Y0, Y8
 	VFMADD231PS  Y3, Y0, Y9
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop16
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop17
 
-skip15:
-	MOVQ         base_base+24(FP), R8
-	MOVQ         32(SP), R9
-	MOVQ         weights_base+48(FP), R10
-	MOVQ         BX, R11
+skip16:
+	MOVQ         24(SP), R9
+	MOVQ         base_base+24(FP), R10
+	MOVQ         weights_base+48(FP), R11
+	MOVQ         SI, R12
 	VMOVUPD      (R9), Y2
 	VMOVUPD      32(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
+	VBROADCASTSD (R10)(DI*8), Y0
 	VCVTPS2PD    X4, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y4, X4
 	VCVTPS2PD    X4, Y4
 	VADDPD       Y0, Y4, Y4
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
+	VBROADCASTSD (R11)(DI*8), Y0
+	VFMADD231PD  (R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y4
+	VFMADD231PD  32(R12), Y0, Y4
 	VFMADD231PD  Y4, Y4, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 8(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 8(R10)(DI*8), Y0
 	VCVTPS2PD    X6, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y6, X6
 	VCVTPS2PD    X6, Y6
 	VADDPD       Y0, Y6, Y6
-	VBROADCASTSD 8(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
+	VBROADCASTSD 8(R11)(DI*8), Y0
+	VFMADD231PD  (R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y6
+	VFMADD231PD  32(R12), Y0, Y6
 	VFMADD231PD  Y6, Y6, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 16(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 16(R10)(DI*8), Y0
 	VCVTPS2PD    X8, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y8, X8
 	VCVTPS2PD    X8, Y8
 	VADDPD       Y0, Y8, Y8
-	VBROADCASTSD 16(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
+	VBROADCASTSD 16(R11)(DI*8), Y0
+	VFMADD231PD  (R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y8
+	VFMADD231PD  32(R12), Y0, Y8
 	VFMADD231PD  Y8, Y8, Y3
-	ADDQ         DX, R11
+	ADDQ         DX, R12
 	VMOVUPD      Y2, (R9)
 	VMOVUPD      Y3, 32(R9)
-	MOVQ         BX, R11
+	MOVQ         SI, R12
 	VMOVUPD      64(R9), Y2
 	VMOVUPD      96(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
+	VBROADCASTSD (R10)(DI*8), Y0
 	VCVTPS2PD    X5, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y5, X5
 	VCVTPS2PD    X5, Y5
 	VADDPD       Y0, Y5, Y5
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
+	VBROADCASTSD (R11)(DI*8), Y0
+	VFMADD231PD  64(R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y5
+	VFMADD231PD  96(R12), Y0, Y5
 	VFMADD231PD  Y5, Y5, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 8(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 8(R10)(DI*8), Y0
 	VCVTPS2PD    X7, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y7, X7
 	VCVTPS2PD    X7, Y7
 	VADDPD       Y0, Y7, Y7
-	VBROADCASTSD 8(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
+	VBROADCASTSD 8(R11)(DI*8), Y0
+	VFMADD231PD  64(R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y7
+	VFMADD231PD  96(R12), Y0, Y7
 	VFMADD231PD  Y7, Y7, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 16(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 16(R10)(DI*8), Y0
 	VCVTPS2PD    X9, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y9, X9
 	VCVTPS2PD    X9, Y9
 	VADDPD       Y0, Y9, Y9
-	VBROADCASTSD 16(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
+	VBROADCASTSD 16(R11)(DI*8), Y0
+	VFMADD231PD  64(R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y9
+	VFMADD231PD  96(R12), Y0, Y9
 	VFMADD231PD  Y9, Y9, Y3
-	ADDQ         DX, R11
+	ADDQ         DX, R12
 	VMOVUPD      Y2, 64(R9)
 	VMOVUPD      Y3, 96(R9)
-	IMUL3Q       $0x00000003, DX, R8
-	ADDQ         R8, BX
-	ADDQ         $0x00000003, SI
-	SUBQ         $0x00000003, DI
-	JNZ          next2
-	JMP          done3
+	IMUL3Q       $0x00000003, DX, R9
+	ADDQ         R9, SI
+	ADDQ         $0x00000003, DI
+	SUBQ         $0x00000003, R8
+	JNZ          next3
+	JMP          done4
 
-piece8:
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+piece9:
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VMULPS       Y2, Y0, Y4
 	VMULPS       Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
+	VBROADCASTSS 4(R9), Y1
 	VMULPS       Y2, Y1, Y6
 	VMULPS       Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
+	VBROADCASTSS 8(R9), Y0
 	VMULPS       Y2, Y0, Y8
 	VMULPS       Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
+	VBROADCASTSS 12(R9), Y1
 	VMULPS       Y2, Y1, Y10
 	VMULPS       Y3, Y1, Y11
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip17
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip18
 
-loop18:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+loop19:
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VFMADD231PS  Y2, Y0, Y4
 	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
+	VBROADCASTSS 4(R9), Y1
 	VFMADD231PS  Y2, Y1, Y6
 	VFMADD231PS  Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
+	VBROADCASTSS 8(R9), Y0
 	VFMADD231PS  Y2, Y0, Y8
 	VFMADD231PS  Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
+	VBROADCASTSS 12(R9), Y1
 	VFMADD231PS  Y2, Y1, Y10
 	VFMADD231PS  Y3, Y1, Y11
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop18
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop19
 
-skip17:
-	MOVQ         base_base+24(FP), R8
-	MOVQ         32(SP), R9
-	MOVQ         weights_base+48(FP), R10
-	MOVQ         BX, R11
+skip18:
+	MOVQ         24(SP), R9
+	MOVQ         base_base+24(FP), R10
+	MOVQ         weights_base+48(FP), R11
+	MOVQ         SI, R12
 	VMOVUPD      (R9), Y2
 	VMOVUPD      32(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
+	VBROADCASTSD (R10)(DI*8), Y0
 	VCVTPS2PD    X4, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y4, X4
 	VCVTPS2PD    X4, Y4
 	VADDPD       Y0, Y4, Y4
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
+	VBROADCASTSD (R11)(DI*8), Y0
+	VFMADD231PD  (R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y4
+	VFMADD231PD  32(R12), Y0, Y4
 	VFMADD231PD  Y4, Y4, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 8(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 8(R10)(DI*8), Y0
 	VCVTPS2PD    X6, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y6, X6
 	VCVTPS2PD    X6, Y6
 	VADDPD       Y0, Y6, Y6
-	VBROADCASTSD 8(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
+	VBROADCASTSD 8(R11)(DI*8), Y0
+	VFMADD231PD  (R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y6
+	VFMADD231PD  32(R12), Y0, Y6
 	VFMADD231PD  Y6, Y6, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 16(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 16(R10)(DI*8), Y0
 	VCVTPS2PD    X8, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y8, X8
 	VCVTPS2PD    X8, Y8
 	VADDPD       Y0, Y8, Y8
-	VBROADCASTSD 16(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
+	VBROADCASTSD 16(R11)(DI*8), Y0
+	VFMADD231PD  (R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y8
+	VFMADD231PD  32(R12), Y0, Y8
 	VFMADD231PD  Y8, Y8, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 24(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 24(R10)(DI*8), Y0
 	VCVTPS2PD    X10, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y10, X10
 	VCVTPS2PD    X10, Y10
 	VADDPD       Y0, Y10, Y10
-	VBROADCASTSD 24(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
+	VBROADCASTSD 24(R11)(DI*8), Y0
+	VFMADD231PD  (R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y10
+	VFMADD231PD  32(R12), Y0, Y10
 	VFMADD231PD  Y10, Y10, Y3
-	ADDQ         DX, R11
+	ADDQ         DX, R12
 	VMOVUPD      Y2, (R9)
 	VMOVUPD      Y3, 32(R9)
-	MOVQ         BX, R11
+	MOVQ         SI, R12
 	VMOVUPD      64(R9), Y2
 	VMOVUPD      96(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
+	VBROADCASTSD (R10)(DI*8), Y0
 	VCVTPS2PD    X5, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y5, X5
 	VCVTPS2PD    X5, Y5
 	VADDPD       Y0, Y5, Y5
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
+	VBROADCASTSD (R11)(DI*8), Y0
+	VFMADD231PD  64(R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y5
+	VFMADD231PD  96(R12), Y0, Y5
 	VFMADD231PD  Y5, Y5, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 8(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 8(R10)(DI*8), Y0
 	VCVTPS2PD    X7, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y7, X7
 	VCVTPS2PD    X7, Y7
 	VADDPD       Y0, Y7, Y7
-	VBROADCASTSD 8(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
+	VBROADCASTSD 8(R11)(DI*8), Y0
+	VFMADD231PD  64(R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y7
+	VFMADD231PD  96(R12), Y0, Y7
 	VFMADD231PD  Y7, Y7, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 16(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 16(R10)(DI*8), Y0
 	VCVTPS2PD    X9, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y9, X9
 	VCVTPS2PD    X9, Y9
 	VADDPD       Y0, Y9, Y9
-	VBROADCASTSD 16(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
+	VBROADCASTSD 16(R11)(DI*8), Y0
+	VFMADD231PD  64(R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y9
+	VFMADD231PD  96(R12), Y0, Y9
 	VFMADD231PD  Y9, Y9, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 24(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 24(R10)(DI*8), Y0
 	VCVTPS2PD    X11, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y11, X11
 	VCVTPS2PD    X11, Y11
 	VADDPD       Y0, Y11, Y11
-	VBROADCASTSD 24(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
+	VBROADCASTSD 24(R11)(DI*8), Y0
+	VFMADD231PD  64(R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y11
+	VFMADD231PD  96(R12), Y0, Y11
 	VFMADD231PD  Y11, Y11, Y3
-	ADDQ         DX, R11
+	ADDQ         DX, R12
 	VMOVUPD      Y2, 64(R9)
 	VMOVUPD      Y3, 96(R9)
-	IMUL3Q       $0x00000004, DX, R8
-	ADDQ         R8, BX
-	ADDQ         $0x00000004, SI
-	SUBQ         $0x00000004, DI
-	JNZ          next2
-	JMP          done3
+	IMUL3Q       $0x00000004, DX, R9
+	ADDQ         R9, SI
+	ADDQ         $0x00000004, DI
+	SUBQ         $0x00000004, R8
+	JNZ          next3
+	JMP          done4
 
-piece9:
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+piece10:
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VMULPS       Y2, Y0, Y4
 	VMULPS       Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
+	VBROADCASTSS 4(R9), Y1
 	VMULPS       Y2, Y1, Y6
 	VMULPS       Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
+	VBROADCASTSS 8(R9), Y0
 	VMULPS       Y2, Y0, Y8
 	VMULPS       Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
+	VBROADCASTSS 12(R9), Y1
 	VMULPS       Y2, Y1, Y10
 	VMULPS       Y3, Y1, Y11
-	VBROADCASTSS 16(R8), Y0
+	VBROADCASTSS 16(R9), Y0
 	VMULPS       Y2, Y0, Y12
 	VMULPS       Y3, Y0, Y13
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip19
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip20
 
-loop20:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+loop21:
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VFMADD231PS  Y2, Y0, Y4
 	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
+	VBROADCASTSS 4(R9), Y1
 	VFMADD231PS  Y2, Y1, Y6
 	VFMADD231PS  Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
+	VBROADCASTSS 8(R9), Y0
 	VFMADD231PS  Y2, Y0, Y8
 	VFMADD231PS  Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
+	VBROADCASTSS 12(R9), Y1
 	VFMADD231PS  Y2, Y1, Y10
 	VFMADD231PS  Y3, Y1, Y11
-	VBROADCASTSS 16(R8), Y0
+	VBROADCASTSS 16(R9), Y0
 	VFMADD231PS  Y2, Y0, Y12
 	VFMADD231PS  Y3, Y0, Y13
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop20
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop21
 
-skip19:
-	MOVQ         base_base+24(FP), R8
-	MOVQ         32(SP), R9
-	MOVQ         weights_base+48(FP), R10
-	MOVQ         BX, R11
+skip20:
+	MOVQ         24(SP), R9
+	MOVQ         base_base+24(FP), R10
+	MOVQ         weights_base+48(FP), R11
+	MOVQ         SI, R12
 	VMOVUPD      (R9), Y2
 	VMOVUPD      32(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
+	VBROADCASTSD (R10)(DI*8), Y0
 	VCVTPS2PD    X4, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y4, X4
 	VCVTPS2PD    X4, Y4
 	VADDPD       Y0, Y4, Y4
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
+	VBROADCASTSD (R11)(DI*8), Y0
+	VFMADD231PD  (R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y4
+	VFMADD231PD  32(R12), Y0, Y4
 	VFMADD231PD  Y4, Y4, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 8(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 8(R10)(DI*8), Y0
 	VCVTPS2PD    X6, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y6, X6
 	VCVTPS2PD    X6, Y6
 	VADDPD       Y0, Y6, Y6
-	VBROADCASTSD 8(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
+	VBROADCASTSD 8(R11)(DI*8), Y0
+	VFMADD231PD  (R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y6
+	VFMADD231PD  32(R12), Y0, Y6
 	VFMADD231PD  Y6, Y6, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 16(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 16(R10)(DI*8), Y0
 	VCVTPS2PD    X8, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y8, X8
 	VCVTPS2PD    X8, Y8
 	VADDPD       Y0, Y8, Y8
-	VBROADCASTSD 16(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
+	VBROADCASTSD 16(R11)(DI*8), Y0
+	VFMADD231PD  (R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y8
+	VFMADD231PD  32(R12), Y0, Y8
 	VFMADD231PD  Y8, Y8, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 24(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 24(R10)(DI*8), Y0
 	VCVTPS2PD    X10, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y10, X10
 	VCVTPS2PD    X10, Y10
 	VADDPD       Y0, Y10, Y10
-	VBROADCASTSD 24(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
+	VBROADCASTSD 24(R11)(DI*8), Y0
+	VFMADD231PD  (R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y10
+	VFMADD231PD  32(R12), Y0, Y10
 	VFMADD231PD  Y10, Y10, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 32(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 32(R10)(DI*8), Y0
 	VCVTPS2PD    X12, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y12, X12
 	VCVTPS2PD    X12, Y12
 	VADDPD       Y0, Y12, Y12
-	VBROADCASTSD 32(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
+	VBROADCASTSD 32(R11)(DI*8), Y0
+	VFMADD231PD  (R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y12
+	VFMADD231PD  32(R12), Y0, Y12
 	VFMADD231PD  Y12, Y12, Y3
-	ADDQ         DX, R11
+	ADDQ         DX, R12
 	VMOVUPD      Y2, (R9)
 	VMOVUPD      Y3, 32(R9)
-	MOVQ         BX, R11
+	MOVQ         SI, R12
 	VMOVUPD      64(R9), Y2
 	VMOVUPD      96(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
+	VBROADCASTSD (R10)(DI*8), Y0
 	VCVTPS2PD    X5, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y5, X5
 	VCVTPS2PD    X5, Y5
 	VADDPD       Y0, Y5, Y5
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
+	VBROADCASTSD (R11)(DI*8), Y0
+	VFMADD231PD  64(R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y5
+	VFMADD231PD  96(R12), Y0, Y5
 	VFMADD231PD  Y5, Y5, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 8(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 8(R10)(DI*8), Y0
 	VCVTPS2PD    X7, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y7, X7
 	VCVTPS2PD    X7, Y7
 	VADDPD       Y0, Y7, Y7
-	VBROADCASTSD 8(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
+	VBROADCASTSD 8(R11)(DI*8), Y0
+	VFMADD231PD  64(R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y7
+	VFMADD231PD  96(R12), Y0, Y7
 	VFMADD231PD  Y7, Y7, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 16(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 16(R10)(DI*8), Y0
 	VCVTPS2PD    X9, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y9, X9
 	VCVTPS2PD    X9, Y9
 	VADDPD       Y0, Y9, Y9
-	VBROADCASTSD 16(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
+	VBROADCASTSD 16(R11)(DI*8), Y0
+	VFMADD231PD  64(R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y9
+	VFMADD231PD  96(R12), Y0, Y9
 	VFMADD231PD  Y9, Y9, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 24(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 24(R10)(DI*8), Y0
 	VCVTPS2PD    X11, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y11, X11
 	VCVTPS2PD    X11, Y11
 	VADDPD       Y0, Y11, Y11
-	VBROADCASTSD 24(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
+	VBROADCASTSD 24(R11)(DI*8), Y0
+	VFMADD231PD  64(R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y11
+	VFMADD231PD  96(R12), Y0, Y11
 	VFMADD231PD  Y11, Y11, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 32(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 32(R10)(DI*8), Y0
 	VCVTPS2PD    X13, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y13, X13
 	VCVTPS2PD    X13, Y13
 	VADDPD       Y0, Y13, Y13
-	VBROADCASTSD 32(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
+	VBROADCASTSD 32(R11)(DI*8), Y0
+	VFMADD231PD  64(R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y13
+	VFMADD231PD  96(R12), Y0, Y13
 	VFMADD231PD  Y13, Y13, Y3
-	ADDQ         DX, R11
+	ADDQ         DX, R12
 	VMOVUPD      Y2, 64(R9)
 	VMOVUPD      Y3, 96(R9)
-	IMUL3Q       $0x00000005, DX, R8
-	ADDQ         R8, BX
-	ADDQ         $0x00000005, SI
-	SUBQ         $0x00000005, DI
-	JNZ          next2
-	JMP          done3
+	IMUL3Q       $0x00000005, DX, R9
+	ADDQ         R9, SI
+	ADDQ         $0x00000005, DI
+	SUBQ         $0x00000005, R8
+	JNZ          next3
+	JMP          done4
 
-piece10:
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+piece11:
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VMULPS       Y2, Y0, Y4
 	VMULPS       Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
+	VBROADCASTSS 4(R9), Y1
 	VMULPS       Y2, Y1, Y6
 	VMULPS       Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
+	VBROADCASTSS 8(R9), Y0
 	VMULPS       Y2, Y0, Y8
 	VMULPS       Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
+	VBROADCASTSS 12(R9), Y1
 	VMULPS       Y2, Y1, Y10
 	VMULPS       Y3, Y1, Y11
-	VBROADCASTSS 16(R8), Y0
+	VBROADCASTSS 16(R9), Y0
 	VMULPS       Y2, Y0, Y12
 	VMULPS       Y3, Y0, Y13
-	VBROADCASTSS 20(R8), Y1
+	VBROADCASTSS 20(R9), Y1
 	VMULPS       Y2, Y1, Y14
 	VMULPS       Y3, Y1, Y15
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip21
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip22
 
-loop22:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
+loop23:
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R9), Y0
 	VFMADD231PS  Y2, Y0, Y4
 	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
+	VBROADCASTSS 4(R9), Y1
 	VFMADD231PS  Y2, Y1, Y6
 	VFMADD231PS  Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
+	VBROADCASTSS 8(R9), Y0
 	VFMADD231PS  Y2, Y0, Y8
 	VFMADD231PS  Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
+	VBROADCASTSS 12(R9), Y1
 	VFMADD231PS  Y2, Y1, Y10
 	VFMADD231PS  Y3, Y1, Y11
-	VBROADCASTSS 16(R8), Y0
+	VBROADCASTSS 16(R9), Y0
 	VFMADD231PS  Y2, Y0, Y12
 	VFMADD231PS  Y3, Y0, Y13
-	VBROADCASTSS 20(R8), Y1
+	VBROADCASTSS 20(R9), Y1
 	VFMADD231PS  Y2, Y1, Y14
 	VFMADD231PS  Y3, Y1, Y15
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop22
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop23
 
-skip21:
-	MOVQ         base_base+24(FP), R8
-	MOVQ         32(SP), R9
-	MOVQ         weights_base+48(FP), R10
-	MOVQ         BX, R11
+skip22:
+	MOVQ         24(SP), R9
+	MOVQ         base_base+24(FP), R10
+	MOVQ         weights_base+48(FP), R11
+	MOVQ         SI, R12
 	VMOVUPD      (R9), Y2
 	VMOVUPD      32(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
+	VBROADCASTSD (R10)(DI*8), Y0
 	VCVTPS2PD    X4, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y4, X4
 	VCVTPS2PD    X4, Y4
 	VADDPD       Y0, Y4, Y4
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
+	VBROADCASTSD (R11)(DI*8), Y0
+	VFMADD231PD  (R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y4
+	VFMADD231PD  32(R12), Y0, Y4
 	VFMADD231PD  Y4, Y4, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 8(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 8(R10)(DI*8), Y0
 	VCVTPS2PD    X6, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y6, X6
 	VCVTPS2PD    X6, Y6
 	VADDPD       Y0, Y6, Y6
-	VBROADCASTSD 8(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
+	VBROADCASTSD 8(R11)(DI*8), Y0
+	VFMADD231PD  (R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y6
+	VFMADD231PD  32(R12), Y0, Y6
 	VFMADD231PD  Y6, Y6, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 16(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 16(R10)(DI*8), Y0
 	VCVTPS2PD    X8, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y8, X8
 	VCVTPS2PD    X8, Y8
 	VADDPD       Y0, Y8, Y8
-	VBROADCASTSD 16(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
+	VBROADCASTSD 16(R11)(DI*8), Y0
+	VFMADD231PD  (R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y8
+	VFMADD231PD  32(R12), Y0, Y8
 	VFMADD231PD  Y8, Y8, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 24(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 24(R10)(DI*8), Y0
 	VCVTPS2PD    X10, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y10, X10
 	VCVTPS2PD    X10, Y10
 	VADDPD       Y0, Y10, Y10
-	VBROADCASTSD 24(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
+	VBROADCASTSD 24(R11)(DI*8), Y0
+	VFMADD231PD  (R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y10
+	VFMADD231PD  32(R12), Y0, Y10
 	VFMADD231PD  Y10, Y10, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 32(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 32(R10)(DI*8), Y0
 	VCVTPS2PD    X12, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y12, X12
 	VCVTPS2PD    X12, Y12
 	VADDPD       Y0, Y12, Y12
-	VBROADCASTSD 32(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
+	VBROADCASTSD 32(R11)(DI*8), Y0
+	VFMADD231PD  (R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y12
+	VFMADD231PD  32(R12), Y0, Y12
 	VFMADD231PD  Y12, Y12, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 40(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 40(R10)(DI*8), Y0
 	VCVTPS2PD    X14, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y14, X14
 	VCVTPS2PD    X14, Y14
 	VADDPD       Y0, Y14, Y14
-	VBROADCASTSD 40(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
+	VBROADCASTSD 40(R11)(DI*8), Y0
+	VFMADD231PD  (R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y14
+	VFMADD231PD  32(R12), Y0, Y14
 	VFMADD231PD  Y14, Y14, Y3
-	ADDQ         DX, R11
+	ADDQ         DX, R12
 	VMOVUPD      Y2, (R9)
 	VMOVUPD      Y3, 32(R9)
-	MOVQ         BX, R11
+	MOVQ         SI, R12
 	VMOVUPD      64(R9), Y2
 	VMOVUPD      96(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
+	VBROADCASTSD (R10)(DI*8), Y0
 	VCVTPS2PD    X5, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y5, X5
 	VCVTPS2PD    X5, Y5
 	VADDPD       Y0, Y5, Y5
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
+	VBROADCASTSD (R11)(DI*8), Y0
+	VFMADD231PD  64(R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y5
+	VFMADD231PD  96(R12), Y0, Y5
 	VFMADD231PD  Y5, Y5, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 8(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 8(R10)(DI*8), Y0
 	VCVTPS2PD    X7, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y7, X7
 	VCVTPS2PD    X7, Y7
 	VADDPD       Y0, Y7, Y7
-	VBROADCASTSD 8(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
+	VBROADCASTSD 8(R11)(DI*8), Y0
+	VFMADD231PD  64(R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y7
+	VFMADD231PD  96(R12), Y0, Y7
 	VFMADD231PD  Y7, Y7, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 16(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 16(R10)(DI*8), Y0
 	VCVTPS2PD    X9, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y9, X9
 	VCVTPS2PD    X9, Y9
 	VADDPD       Y0, Y9, Y9
-	VBROADCASTSD 16(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
+	VBROADCASTSD 16(R11)(DI*8), Y0
+	VFMADD231PD  64(R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y9
+	VFMADD231PD  96(R12), Y0, Y9
 	VFMADD231PD  Y9, Y9, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 24(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 24(R10)(DI*8), Y0
 	VCVTPS2PD    X11, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y11, X11
 	VCVTPS2PD    X11, Y11
 	VADDPD       Y0, Y11, Y11
-	VBROADCASTSD 24(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
+	VBROADCASTSD 24(R11)(DI*8), Y0
+	VFMADD231PD  64(R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y11
+	VFMADD231PD  96(R12), Y0, Y11
 	VFMADD231PD  Y11, Y11, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 32(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 32(R10)(DI*8), Y0
 	VCVTPS2PD    X13, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y13, X13
 	VCVTPS2PD    X13, Y13
 	VADDPD       Y0, Y13, Y13
-	VBROADCASTSD 32(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
+	VBROADCASTSD 32(R11)(DI*8), Y0
+	VFMADD231PD  64(R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y13
+	VFMADD231PD  96(R12), Y0, Y13
 	VFMADD231PD  Y13, Y13, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 40(R8)(SI*8), Y0
+	ADDQ         DX, R12
+	VBROADCASTSD 40(R10)(DI*8), Y0
 	VCVTPS2PD    X15, Y1
 	VADDPD       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y15, X15
 	VCVTPS2PD    X15, Y15
 	VADDPD       Y0, Y15, Y15
-	VBROADCASTSD 40(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
+	VBROADCASTSD 40(R11)(DI*8), Y0
+	VFMADD231PD  64(R12), Y0, Y1
 	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y15
+	VFMADD231PD  96(R12), Y0, Y15
 	VFMADD231PD  Y15, Y15, Y3
-	ADDQ         DX, R11
+	ADDQ         DX, R12
 	VMOVUPD      Y2, 64(R9)
 	VMOVUPD      Y3, 96(R9)
-	IMUL3Q       $0x00000006, DX, R8
-	ADDQ         R8, BX
-	ADDQ         $0x00000006, SI
-	SUBQ         $0x00000006, DI
-	JNZ          next2
+	IMUL3Q       $0x00000006, DX, R9
+	ADDQ         R9, SI
+	ADDQ         $0x00000006, DI
+	SUBQ         $0x00000006, R8
+	JNZ          next3
 
-done3:
-	ADDQ $0x00000040, 16(SP)
+done4:
+	ADDQ $0x00000040, 8(SP)
+	ADDQ $0x00000080, 16(SP)
 	ADDQ $0x00000080, 24(SP)
-	ADDQ $0x00000080, 32(SP)
-	SUBQ $0x00000010, 8(SP)
-	JGT  across1
+	SUBQ $0x00000010, BX
+	CMPQ BX, $0x00000010
+	JGE  loop1
+
+done2:
 	VZEROUPPER
 	RET
 
 // func shiftedSquaresAVX512(c *byte, a *byte, b *byte, base []float64, weights []float64, out []float64)
-// Requires: AVX, FMA3
-TEXT ·shiftedSquaresAVX512(SB), NOSPLIT, $40-96
+// Requires: AVX, AVX512F
+TEXT ·shiftedSquaresAVX512(SB), NOSPLIT, $32-96
 	MOVQ a+8(FP), AX
 	MOVQ 16(AX), AX
 	SHLQ $0x02, AX
@@ -16079,922 +16952,2175 @@ TEXT ·shiftedSquaresAVX512(SB), NOSPLIT, $40-96
 	MOVQ BX, (SP)
 	MOVQ c+0(FP), BX
 	MOVQ 8(BX), BX
-	MOVQ BX, 8(SP)
-	MOVQ b+16(FP), BX
-	MOVQ 24(BX), BX
-	MOVQ BX, 16(SP)
-	MOVQ c+0(FP), BX
-	MOVQ 24(BX), BX
-	MOVQ BX, 24(SP)
-	MOVQ out_base+72(FP), BX
-	MOVQ BX, 32(SP)
+	MOVQ b+16(FP), SI
+	MOVQ 24(SI), SI
+	MOVQ SI, 8(SP)
+	MOVQ c+0(FP), SI
+	MOVQ 24(SI), SI
+	MOVQ SI, 16(SP)
+	MOVQ out_base+72(FP), SI
+	MOVQ SI, 24(SP)
+	CMPQ BX, $0x00000040
+	JLT  done2
 
-across1:
-	MOVQ 24(SP), BX
-	XORQ SI, SI
-	MOVQ c+0(FP), DI
-	MOVQ (DI), DI
+loop1:
+	MOVQ 16(SP), SI
+	XORQ DI, DI
+	MOVQ c+0(FP), R8
+	MOVQ (R8), R8
 
-next2:
-	CMPQ         DI, $0x00000008
-	JGT          piece10
-	CMPQ         DI, $0x00000006
-	JGT          piece8
-	CMPQ         DI, $0x00000006
+next3:
+	CMPQ         R8, $0x00000008
+	JGT          piece11
+	CMPQ         R8, $0x00000006
+	JGT          piece9
+	CMPQ         R8, $0x00000006
+	JGE          piece11
+	CMPQ         R8, $0x00000005
 	JGE          piece10
-	CMPQ         DI, $0x00000005
+	CMPQ         R8, $0x00000004
 	JGE          piece9
-	CMPQ         DI, $0x00000004
+	CMPQ         R8, $0x00000003
 	JGE          piece8
-	CMPQ         DI, $0x00000003
+	CMPQ         R8, $0x00000002
 	JGE          piece7
-	CMPQ         DI, $0x00000002
-	JGE          piece6
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VMULPS       Y2, Y0, Y4
-	VMULPS       Y3, Y0, Y5
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip11
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z6
+	VMULPS       Z3, Z0, Z7
+	VMULPS       Z4, Z0, Z8
+	VMULPS       Z5, Z0, Z9
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip12
 
-loop12:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VFMADD231PS  Y2, Y0, Y4
-	VFMADD231PS  Y3, Y0, Y5
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop12
+loop13:
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z6
+	VFMADD231PS  Z3, Z0, Z7
+	VFMADD231PS  Z4, Z0, Z8
+	VFMADD231PS  Z5, Z0, Z9
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop13
 
-skip11:
-	MOVQ         base_base+24(FP), R8
-	MOVQ         32(SP), R9
-	MOVQ         weights_base+48(FP), R10
-	MOVQ         BX, R11
-	VMOVUPD      (R9), Y2
-	VMOVUPD      32(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
-	VCVTPS2PD    X4, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y4, X4
-	VCVTPS2PD    X4, Y4
-	VADDPD       Y0, Y4, Y4
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y4
-	VFMADD231PD  Y4, Y4, Y3
-	ADDQ         DX, R11
-	VMOVUPD      Y2, (R9)
-	VMOVUPD      Y3, 32(R9)
-	MOVQ         BX, R11
-	VMOVUPD      64(R9), Y2
-	VMOVUPD      96(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
-	VCVTPS2PD    X5, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y5, X5
-	VCVTPS2PD    X5, Y5
-	VADDPD       Y0, Y5, Y5
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y5
-	VFMADD231PD  Y5, Y5, Y3
-	ADDQ         DX, R11
-	VMOVUPD      Y2, 64(R9)
-	VMOVUPD      Y3, 96(R9)
-	IMUL3Q       $0x00000001, DX, R8
-	ADDQ         R8, BX
-	ADDQ         $0x00000001, SI
-	SUBQ         $0x00000001, DI
-	JNZ          next2
-	JMP          done3
-
-piece6:
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VMULPS       Y2, Y0, Y4
-	VMULPS       Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VMULPS       Y2, Y1, Y6
-	VMULPS       Y3, Y1, Y7
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip13
-
-loop14:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VFMADD231PS  Y2, Y0, Y4
-	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VFMADD231PS  Y2, Y1, Y6
-	VFMADD231PS  Y3, Y1, Y7
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop14
-
-skip13:
-	MOVQ         base_base+24(FP), R8
-	MOVQ         32(SP), R9
-	MOVQ         weights_base+48(FP), R10
-	MOVQ         BX, R11
-	VMOVUPD      (R9), Y2
-	VMOVUPD      32(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
-	VCVTPS2PD    X4, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y4, X4
-	VCVTPS2PD    X4, Y4
-	VADDPD       Y0, Y4, Y4
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y4
-	VFMADD231PD  Y4, Y4, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 8(R8)(SI*8), Y0
-	VCVTPS2PD    X6, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y6, X6
-	VCVTPS2PD    X6, Y6
-	VADDPD       Y0, Y6, Y6
-	VBROADCASTSD 8(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y6
-	VFMADD231PD  Y6, Y6, Y3
-	ADDQ         DX, R11
-	VMOVUPD      Y2, (R9)
-	VMOVUPD      Y3, 32(R9)
-	MOVQ         BX, R11
-	VMOVUPD      64(R9), Y2
-	VMOVUPD      96(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
-	VCVTPS2PD    X5, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y5, X5
-	VCVTPS2PD    X5, Y5
-	VADDPD       Y0, Y5, Y5
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y5
-	VFMADD231PD  Y5, Y5, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 8(R8)(SI*8), Y0
-	VCVTPS2PD    X7, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y7, X7
-	VCVTPS2PD    X7, Y7
-	VADDPD       Y0, Y7, Y7
-	VBROADCASTSD 8(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y7
-	VFMADD231PD  Y7, Y7, Y3
-	ADDQ         DX, R11
-	VMOVUPD      Y2, 64(R9)
-	VMOVUPD      Y3, 96(R9)
-	IMUL3Q       $0x00000002, DX, R8
-	ADDQ         R8, BX
-	ADDQ         $0x00000002, SI
-	SUBQ         $0x00000002, DI
-	JNZ          next2
-	JMP          done3
+skip12:
+	MOVQ          24(SP), R9
+	MOVQ          base_base+24(FP), R10
+	MOVQ          weights_base+48(FP), R11
+	MOVQ          SI, R12
+	VMOVUPD       (R9), Z2
+	VMOVUPD       64(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z6, Y6
+	VCVTPS2PD     Y6, Z6
+	VADDPD        Z0, Z6, Z6
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z6
+	VFMADD231PD   Z6, Z6, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, (R9)
+	VMOVUPD       Z30, 64(R9)
+	MOVQ          SI, R12
+	VMOVUPD       128(R9), Z2
+	VMOVUPD       192(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z7, Y7
+	VCVTPS2PD     Y7, Z7
+	VADDPD        Z0, Z7, Z7
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   128(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   192(R12), Z0, Z7
+	VFMADD231PD   Z7, Z7, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, 128(R9)
+	VMOVUPD       Z30, 192(R9)
+	MOVQ          SI, R12
+	VMOVUPD       256(R9), Z2
+	VMOVUPD       320(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y8, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z8, Y8
+	VCVTPS2PD     Y8, Z8
+	VADDPD        Z0, Z8, Z8
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   256(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   320(R12), Z0, Z8
+	VFMADD231PD   Z8, Z8, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, 256(R9)
+	VMOVUPD       Z30, 320(R9)
+	MOVQ          SI, R12
+	VMOVUPD       384(R9), Z2
+	VMOVUPD       448(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y9, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z9, Y9
+	VCVTPS2PD     Y9, Z9
+	VADDPD        Z0, Z9, Z9
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   384(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   448(R12), Z0, Z9
+	VFMADD231PD   Z9, Z9, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, 384(R9)
+	VMOVUPD       Z30, 448(R9)
+	IMUL3Q        $0x00000001, DX, R9
+	ADDQ          R9, SI
+	ADDQ          $0x00000001, DI
+	SUBQ          $0x00000001, R8
+	JNZ           next3
+	JMP           done4
 
 piece7:
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VMULPS       Y2, Y0, Y4
-	VMULPS       Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VMULPS       Y2, Y1, Y6
-	VMULPS       Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
-	VMULPS       Y2, Y0, Y8
-	VMULPS       Y3, Y0, Y9
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip15
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z6
+	VMULPS       Z3, Z0, Z7
+	VMULPS       Z4, Z0, Z8
+	VMULPS       Z5, Z0, Z9
+	VBROADCASTSS 4(R9), Z1
+	VMULPS       Z2, Z1, Z10
+	VMULPS       Z3, Z1, Z11
+	VMULPS       Z4, Z1, Z12
+	VMULPS       Z5, Z1, Z13
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip14
 
-loop16:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VFMADD231PS  Y2, Y0, Y4
-	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VFMADD231PS  Y2, Y1, Y6
-	VFMADD231PS  Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
-	VFMADD231PS  Y2, Y0, Y8
-	VFMADD231PS  Y3, Y0, Y9
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop16
+loop15:
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z6
+	VFMADD231PS  Z3, Z0, Z7
+	VFMADD231PS  Z4, Z0, Z8
+	VFMADD231PS  Z5, Z0, Z9
+	VBROADCASTSS 4(R9), Z1
+	VFMADD231PS  Z2, Z1, Z10
+	VFMADD231PS  Z3, Z1, Z11
+	VFMADD231PS  Z4, Z1, Z12
+	VFMADD231PS  Z5, Z1, Z13
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop15
 
-skip15:
-	MOVQ         base_base+24(FP), R8
-	MOVQ         32(SP), R9
-	MOVQ         weights_base+48(FP), R10
-	MOVQ         BX, R11
-	VMOVUPD      (R9), Y2
-	VMOVUPD      32(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
-	VCVTPS2PD    X4, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y4, X4
-	VCVTPS2PD    X4, Y4
-	VADDPD       Y0, Y4, Y4
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y4
-	VFMADD231PD  Y4, Y4, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 8(R8)(SI*8), Y0
-	VCVTPS2PD    X6, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y6, X6
-	VCVTPS2PD    X6, Y6
-	VADDPD       Y0, Y6, Y6
-	VBROADCASTSD 8(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y6
-	VFMADD231PD  Y6, Y6, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 16(R8)(SI*8), Y0
-	VCVTPS2PD    X8, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y8, X8
-	VCVTPS2PD    X8, Y8
-	VADDPD       Y0, Y8, Y8
-	VBROADCASTSD 16(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y8
-	VFMADD231PD  Y8, Y8, Y3
-	ADDQ         DX, R11
-	VMOVUPD      Y2, (R9)
-	VMOVUPD      Y3, 32(R9)
-	MOVQ         BX, R11
-	VMOVUPD      64(R9), Y2
-	VMOVUPD      96(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
-	VCVTPS2PD    X5, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y5, X5
-	VCVTPS2PD    X5, Y5
-	VADDPD       Y0, Y5, Y5
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y5
-	VFMADD231PD  Y5, Y5, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 8(R8)(SI*8), Y0
-	VCVTPS2PD    X7, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y7, X7
-	VCVTPS2PD    X7, Y7
-	VADDPD       Y0, Y7, Y7
-	VBROADCASTSD 8(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y7
-	VFMADD231PD  Y7, Y7, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 16(R8)(SI*8), Y0
-	VCVTPS2PD    X9, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y9, X9
-	VCVTPS2PD    X9, Y9
-	VADDPD       Y0, Y9, Y9
-	VBROADCASTSD 16(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y9
-	VFMADD231PD  Y9, Y9, Y3
-	ADDQ         DX, R11
-	VMOVUPD      Y2, 64(R9)
-	VMOVUPD      Y3, 96(R9)
-	IMUL3Q       $0x00000003, DX, R8
-	ADDQ         R8, BX
-	ADDQ         $0x00000003, SI
-	SUBQ         $0x00000003, DI
-	JNZ          next2
-	JMP          done3
+skip14:
+	MOVQ          24(SP), R9
+	MOVQ          base_base+24(FP), R10
+	MOVQ          weights_base+48(FP), R11
+	MOVQ          SI, R12
+	VMOVUPD       (R9), Z2
+	VMOVUPD       64(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z6, Y6
+	VCVTPS2PD     Y6, Z6
+	VADDPD        Z0, Z6, Z6
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z6
+	VFMADD231PD   Z6, Z6, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y10, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z10, Y10
+	VCVTPS2PD     Y10, Z10
+	VADDPD        Z0, Z10, Z10
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z10
+	VFMADD231PD   Z10, Z10, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, (R9)
+	VMOVUPD       Z30, 64(R9)
+	MOVQ          SI, R12
+	VMOVUPD       128(R9), Z2
+	VMOVUPD       192(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z7, Y7
+	VCVTPS2PD     Y7, Z7
+	VADDPD        Z0, Z7, Z7
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   128(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   192(R12), Z0, Z7
+	VFMADD231PD   Z7, Z7, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y11, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z11, Y11
+	VCVTPS2PD     Y11, Z11
+	VADDPD        Z0, Z11, Z11
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   128(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   192(R12), Z0, Z11
+	VFMADD231PD   Z11, Z11, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, 128(R9)
+	VMOVUPD       Z30, 192(R9)
+	MOVQ          SI, R12
+	VMOVUPD       256(R9), Z2
+	VMOVUPD       320(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y8, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z8, Y8
+	VCVTPS2PD     Y8, Z8
+	VADDPD        Z0, Z8, Z8
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   256(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   320(R12), Z0, Z8
+	VFMADD231PD   Z8, Z8, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y12, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z12, Y12
+	VCVTPS2PD     Y12, Z12
+	VADDPD        Z0, Z12, Z12
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   256(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   320(R12), Z0, Z12
+	VFMADD231PD   Z12, Z12, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, 256(R9)
+	VMOVUPD       Z30, 320(R9)
+	MOVQ          SI, R12
+	VMOVUPD       384(R9), Z2
+	VMOVUPD       448(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y9, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z9, Y9
+	VCVTPS2PD     Y9, Z9
+	VADDPD        Z0, Z9, Z9
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   384(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   448(R12), Z0, Z9
+	VFMADD231PD   Z9, Z9, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y13, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z13, Y13
+	VCVTPS2PD     Y13, Z13
+	VADDPD        Z0, Z13, Z13
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   384(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   448(R12), Z0, Z13
+	VFMADD231PD   Z13, Z13, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, 384(R9)
+	VMOVUPD       Z30, 448(R9)
+	IMUL3Q        $0x00000002, DX, R9
+	ADDQ          R9, SI
+	ADDQ          $0x00000002, DI
+	SUBQ          $0x00000002, R8
+	JNZ           next3
+	JMP           done4
 
 piece8:
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VMULPS       Y2, Y0, Y4
-	VMULPS       Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VMULPS       Y2, Y1, Y6
-	VMULPS       Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
-	VMULPS       Y2, Y0, Y8
-	VMULPS       Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
-	VMULPS       Y2, Y1, Y10
-	VMULPS       Y3, Y1, Y11
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip17
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z6
+	VMULPS       Z3, Z0, Z7
+	VMULPS       Z4, Z0, Z8
+	VMULPS       Z5, Z0, Z9
+	VBROADCASTSS 4(R9), Z1
+	VMULPS       Z2, Z1, Z10
+	VMULPS       Z3, Z1, Z11
+	VMULPS       Z4, Z1, Z12
+	VMULPS       Z5, Z1, Z13
+	VBROADCASTSS 8(R9), Z0
+	VMULPS       Z2, Z0, Z14
+	VMULPS       Z3, Z0, Z15
+	VMULPS       Z4, Z0, Z16
+	VMULPS       Z5, Z0, Z17
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip16
 
-loop18:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VFMADD231PS  Y2, Y0, Y4
-	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VFMADD231PS  Y2, Y1, Y6
-	VFMADD231PS  Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
-	VFMADD231PS  Y2, Y0, Y8
-	VFMADD231PS  Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
-	VFMADD231PS  Y2, Y1, Y10
-	VFMADD231PS  Y3, Y1, Y11
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop18
+loop17:
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z6
+	VFMADD231PS  Z3, Z0, Z7
+	VFMADD231PS  Z4, Z0, Z8
+	VFMADD231PS  Z5, Z0, Z9
+	VBROADCASTSS 4(R9), Z1
+	VFMADD231PS  Z2, Z1, Z10
+	VFMADD231PS  Z3, Z1, Z11
+	VFMADD231PS  Z4, Z1, Z12
+	VFMADD231PS  Z5, Z1, Z13
+	VBROADCASTSS 8(R9), Z0
+	VFMADD231PS  Z2, Z0, Z14
+	VFMADD231PS  Z3, Z0, Z15
+	VFMADD231PS  Z4, Z0, Z16
+	VFMADD231PS  Z5, Z0, Z17
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop17
 
-skip17:
-	MOVQ         base_base+24(FP), R8
-	MOVQ         32(SP), R9
-	MOVQ         weights_base+48(FP), R10
-	MOVQ         BX, R11
-	VMOVUPD      (R9), Y2
-	VMOVUPD      32(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
-	VCVTPS2PD    X4, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y4, X4
-	VCVTPS2PD    X4, Y4
-	VADDPD       Y0, Y4, Y4
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y4
-	VFMADD231PD  Y4, Y4, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 8(R8)(SI*8), Y0
-	VCVTPS2PD    X6, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y6, X6
-	VCVTPS2PD    X6, Y6
-	VADDPD       Y0, Y6, Y6
-	VBROADCASTSD 8(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y6
-	VFMADD231PD  Y6, Y6, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 16(R8)(SI*8), Y0
-	VCVTPS2PD    X8, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y8, X8
-	VCVTPS2PD    X8, Y8
-	VADDPD       Y0, Y8, Y8
-	VBROADCASTSD 16(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y8
-	VFMADD231PD  Y8, Y8, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 24(R8)(SI*8), Y0
-	VCVTPS2PD    X10, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y10, X10
-	VCVTPS2PD    X10, Y10
-	VADDPD       Y0, Y10, Y10
-	VBROADCASTSD 24(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y10
-	VFMADD231PD  Y10, Y10, Y3
-	ADDQ         DX, R11
-	VMOVUPD      Y2, (R9)
-	VMOVUPD      Y3, 32(R9)
-	MOVQ         BX, R11
-	VMOVUPD      64(R9), Y2
-	VMOVUPD      96(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
-	VCVTPS2PD    X5, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y5, X5
-	VCVTPS2PD    X5, Y5
-	VADDPD       Y0, Y5, Y5
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y5
-	VFMADD231PD  Y5, Y5, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 8(R8)(SI*8), Y0
-	VCVTPS2PD    X7, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y7, X7
-	VCVTPS2PD    X7, Y7
-	VADDPD       Y0, Y7, Y7
-	VBROADCASTSD 8(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y7
-	VFMADD231PD  Y7, Y7, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 16(R8)(SI*8), Y0
-	VCVTPS2PD    X9, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y9, X9
-	VCVTPS2PD    X9, Y9
-	VADDPD       Y0, Y9, Y9
-	VBROADCASTSD 16(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y9
-	VFMADD231PD  Y9, Y9, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 24(R8)(SI*8), Y0
-	VCVTPS2PD    X11, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y11, X11
-	VCVTPS2PD    X11, Y11
-	VADDPD       Y0, Y11, Y11
-	VBROADCASTSD 24(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y11
-	VFMADD231PD  Y11, Y11, Y3
-	ADDQ         DX, R11
-	VMOVUPD      Y2, 64(R9)
-	VMOVUPD      Y3, 96(R9)
-	IMUL3Q       $0x00000004, DX, R8
-	ADDQ         R8, BX
-	ADDQ         $0x00000004, SI
-	SUBQ         $0x00000004, DI
-	JNZ          next2
-	JMP          done3
+skip16:
+	MOVQ          24(SP), R9
+	MOVQ          base_base+24(FP), R10
+	MOVQ          weights_base+48(FP), R11
+	MOVQ          SI, R12
+	VMOVUPD       (R9), Z2
+	VMOVUPD       64(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z6, Y6
+	VCVTPS2PD     Y6, Z6
+	VADDPD        Z0, Z6, Z6
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z6
+	VFMADD231PD   Z6, Z6, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y10, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z10, Y10
+	VCVTPS2PD     Y10, Z10
+	VADDPD        Z0, Z10, Z10
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z10
+	VFMADD231PD   Z10, Z10, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  16(R10)(DI*8), Z0
+	VCVTPS2PD     Y14, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z14, Y14
+	VCVTPS2PD     Y14, Z14
+	VADDPD        Z0, Z14, Z14
+	VBROADCASTSD  16(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z14
+	VFMADD231PD   Z14, Z14, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, (R9)
+	VMOVUPD       Z30, 64(R9)
+	MOVQ          SI, R12
+	VMOVUPD       128(R9), Z2
+	VMOVUPD       192(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z7, Y7
+	VCVTPS2PD     Y7, Z7
+	VADDPD        Z0, Z7, Z7
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   128(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   192(R12), Z0, Z7
+	VFMADD231PD   Z7, Z7, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y11, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z11, Y11
+	VCVTPS2PD     Y11, Z11
+	VADDPD        Z0, Z11, Z11
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   128(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   192(R12), Z0, Z11
+	VFMADD231PD   Z11, Z11, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  16(R10)(DI*8), Z0
+	VCVTPS2PD     Y15, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z15, Y15
+	VCVTPS2PD     Y15, Z15
+	VADDPD        Z0, Z15, Z15
+	VBROADCASTSD  16(R11)(DI*8), Z0
+	VFMADD231PD   128(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   192(R12), Z0, Z15
+	VFMADD231PD   Z15, Z15, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, 128(R9)
+	VMOVUPD       Z30, 192(R9)
+	MOVQ          SI, R12
+	VMOVUPD       256(R9), Z2
+	VMOVUPD       320(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y8, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z8, Y8
+	VCVTPS2PD     Y8, Z8
+	VADDPD        Z0, Z8, Z8
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   256(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   320(R12), Z0, Z8
+	VFMADD231PD   Z8, Z8, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y12, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z12, Y12
+	VCVTPS2PD     Y12, Z12
+	VADDPD        Z0, Z12, Z12
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   256(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   320(R12), Z0, Z12
+	VFMADD231PD   Z12, Z12, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  16(R10)(DI*8), Z0
+	VCVTPS2PD     Y16, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z16, Y16
+	VCVTPS2PD     Y16, Z16
+	VADDPD        Z0, Z16, Z16
+	VBROADCASTSD  16(R11)(DI*8), Z0
+	VFMADD231PD   256(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   320(R12), Z0, Z16
+	VFMADD231PD   Z16, Z16, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, 256(R9)
+	VMOVUPD       Z30, 320(R9)
+	MOVQ          SI, R12
+	VMOVUPD       384(R9), Z2
+	VMOVUPD       448(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y9, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z9, Y9
+	VCVTPS2PD     Y9, Z9
+	VADDPD        Z0, Z9, Z9
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   384(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   448(R12), Z0, Z9
+	VFMADD231PD   Z9, Z9, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y13, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z13, Y13
+	VCVTPS2PD     Y13, Z13
+	VADDPD        Z0, Z13, Z13
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   384(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   448(R12), Z0, Z13
+	VFMADD231PD   Z13, Z13, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  16(R10)(DI*8), Z0
+	VCVTPS2PD     Y17, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z17, Y17
+	VCVTPS2PD     Y17, Z17
+	VADDPD        Z0, Z17, Z17
+	VBROADCASTSD  16(R11)(DI*8), Z0
+	VFMADD231PD   384(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   448(R12), Z0, Z17
+	VFMADD231PD   Z17, Z17, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, 384(R9)
+	VMOVUPD       Z30, 448(R9)
+	IMUL3Q        $0x00000003, DX, R9
+	ADDQ          R9, SI
+	ADDQ          $0x00000003, DI
+	SUBQ          $0x00000003, R8
+	JNZ           next3
+	JMP           done4
 
 piece9:
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VMULPS       Y2, Y0, Y4
-	VMULPS       Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VMULPS       Y2, Y1, Y6
-	VMULPS       Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
-	VMULPS       Y2, Y0, Y8
-	VMULPS       Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
-	VMULPS       Y2, Y1, Y10
-	VMULPS       Y3, Y1, Y11
-	VBROADCASTSS 16(R8), Y0
-	VMULPS       Y2, Y0, Y12
-	VMULPS       Y3, Y0, Y13
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip19
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z6
+	VMULPS       Z3, Z0, Z7
+	VMULPS       Z4, Z0, Z8
+	VMULPS       Z5, Z0, Z9
+	VBROADCASTSS 4(R9), Z1
+	VMULPS       Z2, Z1, Z10
+	VMULPS       Z3, Z1, Z11
+	VMULPS       Z4, Z1, Z12
+	VMULPS       Z5, Z1, Z13
+	VBROADCASTSS 8(R9), Z0
+	VMULPS       Z2, Z0, Z14
+	VMULPS       Z3, Z0, Z15
+	VMULPS       Z4, Z0, Z16
+	VMULPS       Z5, Z0, Z17
+	VBROADCASTSS 12(R9), Z1
+	VMULPS       Z2, Z1, Z18
+	VMULPS       Z3, Z1, Z19
+	VMULPS       Z4, Z1, Z20
+	VMULPS       Z5, Z1, Z21
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip18
 
-loop20:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VFMADD231PS  Y2, Y0, Y4
-	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VFMADD231PS  Y2, Y1, Y6
-	VFMADD231PS  Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
-	VFMADD231PS  Y2, Y0, Y8
-	VFMADD231PS  Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
-	VFMADD231PS  Y2, Y1, Y10
-	VFMADD231PS  Y3, Y1, Y11
-	VBROADCASTSS 16(R8), Y0
-	VFMADD231PS  Y2, Y0, Y12
-	VFMADD231PS  Y3, Y0, Y13
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop20
+loop19:
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z6
+	VFMADD231PS  Z3, Z0, Z7
+	VFMADD231PS  Z4, Z0, Z8
+	VFMADD231PS  Z5, Z0, Z9
+	VBROADCASTSS 4(R9), Z1
+	VFMADD231PS  Z2, Z1, Z10
+	VFMADD231PS  Z3, Z1, Z11
+	VFMADD231PS  Z4, Z1, Z12
+	VFMADD231PS  Z5, Z1, Z13
+	VBROADCASTSS 8(R9), Z0
+	VFMADD231PS  Z2, Z0, Z14
+	VFMADD231PS  Z3, Z0, Z15
+	VFMADD231PS  Z4, Z0, Z16
+	VFMADD231PS  Z5, Z0, Z17
+	VBROADCASTSS 12(R9), Z1
+	VFMADD231PS  Z2, Z1, Z18
+	VFMADD231PS  Z3, Z1, Z19
+	VFMADD231PS  Z4, Z1, Z20
+	VFMADD231PS  Z5, Z1, Z21
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop19
 
-skip19:
-	MOVQ         base_base+24(FP), R8
-	MOVQ         32(SP), R9
-	MOVQ         weights_base+48(FP), R10
-	MOVQ         BX, R11
-	VMOVUPD      (R9), Y2
-	VMOVUPD      32(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
-	VCVTPS2PD    X4, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y4, X4
-	VCVTPS2PD    X4, Y4
-	VADDPD       Y0, Y4, Y4
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y4
-	VFMADD231PD  Y4, Y4, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 8(R8)(SI*8), Y0
-	VCVTPS2PD    X6, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y6, X6
-	VCVTPS2PD    X6, Y6
-	VADDPD       Y0, Y6, Y6
-	VBROADCASTSD 8(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y6
-	VFMADD231PD  Y6, Y6, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 16(R8)(SI*8), Y0
-	VCVTPS2PD    X8, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y8, X8
-	VCVTPS2PD    X8, Y8
-	VADDPD       Y0, Y8, Y8
-	VBROADCASTSD 16(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y8
-	VFMADD231PD  Y8, Y8, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 24(R8)(SI*8), Y0
-	VCVTPS2PD    X10, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y10, X10
-	VCVTPS2PD    X10, Y10
-	VADDPD       Y0, Y10, Y10
-	VBROADCASTSD 24(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y10
-	VFMADD231PD  Y10, Y10, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 32(R8)(SI*8), Y0
-	VCVTPS2PD    X12, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y12, X12
-	VCVTPS2PD    X12, Y12
-	VADDPD       Y0, Y12, Y12
-	VBROADCASTSD 32(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y12
-	VFMADD231PD  Y12, Y12, Y3
-	ADDQ         DX, R11
-	VMOVUPD      Y2, (R9)
-	VMOVUPD      Y3, 32(R9)
-	MOVQ         BX, R11
-	VMOVUPD      64(R9), Y2
-	VMOVUPD      96(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
-	VCVTPS2PD    X5, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y5, X5
-	VCVTPS2PD    X5, Y5
-	VADDPD       Y0, Y5, Y5
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y5
-	VFMADD231PD  Y5, Y5, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 8(R8)(SI*8), Y0
-	VCVTPS2PD    X7, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y7, X7
-	VCVTPS2PD    X7, Y7
-	VADDPD       Y0, Y7, Y7
-	VBROADCASTSD 8(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y7
-	VFMADD231PD  Y7, Y7, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 16(R8)(SI*8), Y0
-	VCVTPS2PD    X9, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y9, X9
-	VCVTPS2PD    X9, Y9
-	VADDPD       Y0, Y9, Y9
-	VBROADCASTSD 16(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y9
-	VFMADD231PD  Y9, Y9, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 24(R8)(SI*8), Y0
-	VCVTPS2PD    X11, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y11, X11
-	VCVTPS2PD    X11, Y11
-	VADDPD       Y0, Y11, Y11
-	VBROADCASTSD 24(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y11
-	VFMADD231PD  Y11, Y11, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 32(R8)(SI*8), Y0
-	VCVTPS2PD    X13, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y13, X13
-	VCVTPS2PD    X13, Y13
-	VADDPD       Y0, Y13, Y13
-	VBROADCASTSD 32(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y13
-	VFMADD231PD  Y13, Y13, Y3
-	ADDQ         DX, R11
-	VMOVUPD      Y2, 64(R9)
-	VMOVUPD      Y3, 96(R9)
-	IMUL3Q       $0x00000005, DX, R8
-	ADDQ         R8, BX
-	ADDQ         $0x00000005, SI
-	SUBQ         $0x00000005, DI
-	JNZ          next2
-	JMP          done3
+skip18:
+	MOVQ          24(SP), R9
+	MOVQ          base_base+24(FP), R10
+	MOVQ          weights_base+48(FP), R11
+	MOVQ          SI, R12
+	VMOVUPD       (R9), Z2
+	VMOVUPD       64(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z6, Y6
+	VCVTPS2PD     Y6, Z6
+	VADDPD        Z0, Z6, Z6
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z6
+	VFMADD231PD   Z6, Z6, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y10, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z10, Y10
+	VCVTPS2PD     Y10, Z10
+	VADDPD        Z0, Z10, Z10
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z10
+	VFMADD231PD   Z10, Z10, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  16(R10)(DI*8), Z0
+	VCVTPS2PD     Y14, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z14, Y14
+	VCVTPS2PD     Y14, Z14
+	VADDPD        Z0, Z14, Z14
+	VBROADCASTSD  16(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z14
+	VFMADD231PD   Z14, Z14, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  24(R10)(DI*8), Z0
+	VCVTPS2PD     Y18, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z18, Y18
+	VCVTPS2PD     Y18, Z18
+	VADDPD        Z0, Z18, Z18
+	VBROADCASTSD  24(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z18
+	VFMADD231PD   Z18, Z18, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, (R9)
+	VMOVUPD       Z30, 64(R9)
+	MOVQ          SI, R12
+	VMOVUPD       128(R9), Z2
+	VMOVUPD       192(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z7, Y7
+	VCVTPS2PD     Y7, Z7
+	VADDPD        Z0, Z7, Z7
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   128(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   192(R12), Z0, Z7
+	VFMADD231PD   Z7, Z7, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y11, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z11, Y11
+	VCVTPS2PD     Y11, Z11
+	VADDPD        Z0, Z11, Z11
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   128(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   192(R12), Z0, Z11
+	VFMADD231PD   Z11, Z11, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  16(R10)(DI*8), Z0
+	VCVTPS2PD     Y15, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z15, Y15
+	VCVTPS2PD     Y15, Z15
+	VADDPD        Z0, Z15, Z15
+	VBROADCASTSD  16(R11)(DI*8), Z0
+	VFMADD231PD   128(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   192(R12), Z0, Z15
+	VFMADD231PD   Z15, Z15, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  24(R10)(DI*8), Z0
+	VCVTPS2PD     Y19, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z19, Y19
+	VCVTPS2PD     Y19, Z19
+	VADDPD        Z0, Z19, Z19
+	VBROADCASTSD  24(R11)(DI*8), Z0
+	VFMADD231PD   128(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   192(R12), Z0, Z19
+	VFMADD231PD   Z19, Z19, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, 128(R9)
+	VMOVUPD       Z30, 192(R9)
+	MOVQ          SI, R12
+	VMOVUPD       256(R9), Z2
+	VMOVUPD       320(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y8, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z8, Y8
+	VCVTPS2PD     Y8, Z8
+	VADDPD        Z0, Z8, Z8
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   256(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   320(R12), Z0, Z8
+	VFMADD231PD   Z8, Z8, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y12, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z12, Y12
+	VCVTPS2PD     Y12, Z12
+	VADDPD        Z0, Z12, Z12
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   256(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   320(R12), Z0, Z12
+	VFMADD231PD   Z12, Z12, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  16(R10)(DI*8), Z0
+	VCVTPS2PD     Y16, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z16, Y16
+	VCVTPS2PD     Y16, Z16
+	VADDPD        Z0, Z16, Z16
+	VBROADCASTSD  16(R11)(DI*8), Z0
+	VFMADD231PD   256(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   320(R12), Z0, Z16
+	VFMADD231PD   Z16, Z16, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  24(R10)(DI*8), Z0
+	VCVTPS2PD     Y20, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z20, Y20
+	VCVTPS2PD     Y20, Z20
+	VADDPD        Z0, Z20, Z20
+	VBROADCASTSD  24(R11)(DI*8), Z0
+	VFMADD231PD   256(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   320(R12), Z0, Z20
+	VFMADD231PD   Z20, Z20, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, 256(R9)
+	VMOVUPD       Z30, 320(R9)
+	MOVQ          SI, R12
+	VMOVUPD       384(R9), Z2
+	VMOVUPD       448(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y9, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z9, Y9
+	VCVTPS2PD     Y9, Z9
+	VADDPD        Z0, Z9, Z9
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   384(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   448(R12), Z0, Z9
+	VFMADD231PD   Z9, Z9, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y13, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z13, Y13
+	VCVTPS2PD     Y13, Z13
+	VADDPD        Z0, Z13, Z13
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   384(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   448(R12), Z0, Z13
+	VFMADD231PD   Z13, Z13, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  16(R10)(DI*8), Z0
+	VCVTPS2PD     Y17, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z17, Y17
+	VCVTPS2PD     Y17, Z17
+	VADDPD        Z0, Z17, Z17
+	VBROADCASTSD  16(R11)(DI*8), Z0
+	VFMADD231PD   384(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   448(R12), Z0, Z17
+	VFMADD231PD   Z17, Z17, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  24(R10)(DI*8), Z0
+	VCVTPS2PD     Y21, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z21, Y21
+	VCVTPS2PD     Y21, Z21
+	VADDPD        Z0, Z21, Z21
+	VBROADCASTSD  24(R11)(DI*8), Z0
+	VFMADD231PD   384(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   448(R12), Z0, Z21
+	VFMADD231PD   Z21, Z21, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, 384(R9)
+	VMOVUPD       Z30, 448(R9)
+	IMUL3Q        $0x00000004, DX, R9
+	ADDQ          R9, SI
+	ADDQ          $0x00000004, DI
+	SUBQ          $0x00000004, R8
+	JNZ           next3
+	JMP           done4
 
 piece10:
-	MOVQ         a+8(FP), R8
-	MOVQ         24(R8), R8
-	MOVQ         16(SP), R9
-	MOVQ         (SP), R10
-	LEAQ         (R8)(SI*4), R8
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VMULPS       Y2, Y0, Y4
-	VMULPS       Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VMULPS       Y2, Y1, Y6
-	VMULPS       Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
-	VMULPS       Y2, Y0, Y8
-	VMULPS       Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
-	VMULPS       Y2, Y1, Y10
-	VMULPS       Y3, Y1, Y11
-	VBROADCASTSS 16(R8), Y0
-	VMULPS       Y2, Y0, Y12
-	VMULPS       Y3, Y0, Y13
-	VBROADCASTSS 20(R8), Y1
-	VMULPS       Y2, Y1, Y14
-	VMULPS       Y3, Y1, Y15
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JZ           skip21
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z6
+	VMULPS       Z3, Z0, Z7
+	VMULPS       Z4, Z0, Z8
+	VMULPS       Z5, Z0, Z9
+	VBROADCASTSS 4(R9), Z1
+	VMULPS       Z2, Z1, Z10
+	VMULPS       Z3, Z1, Z11
+	VMULPS       Z4, Z1, Z12
+	VMULPS       Z5, Z1, Z13
+	VBROADCASTSS 8(R9), Z0
+	VMULPS       Z2, Z0, Z14
+	VMULPS       Z3, Z0, Z15
+	VMULPS       Z4, Z0, Z16
+	VMULPS       Z5, Z0, Z17
+	VBROADCASTSS 12(R9), Z1
+	VMULPS       Z2, Z1, Z18
+	VMULPS       Z3, Z1, Z19
+	VMULPS       Z4, Z1, Z20
+	VMULPS       Z5, Z1, Z21
+	VBROADCASTSS 16(R9), Z0
+	VMULPS       Z2, Z0, Z22
+	VMULPS       Z3, Z0, Z23
+	VMULPS       Z4, Z0, Z24
+	VMULPS       Z5, Z0, Z25
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip20
 
-loop22:
-	VMOVUPS      (R9), Y2
-	VMOVUPS      32(R9), Y3
-	VBROADCASTSS (R8), Y0
-	VFMADD231PS  Y2, Y0, Y4
-	VFMADD231PS  Y3, Y0, Y5
-	VBROADCASTSS 4(R8), Y1
-	VFMADD231PS  Y2, Y1, Y6
-	VFMADD231PS  Y3, Y1, Y7
-	VBROADCASTSS 8(R8), Y0
-	VFMADD231PS  Y2, Y0, Y8
-	VFMADD231PS  Y3, Y0, Y9
-	VBROADCASTSS 12(R8), Y1
-	VFMADD231PS  Y2, Y1, Y10
-	VFMADD231PS  Y3, Y1, Y11
-	VBROADCASTSS 16(R8), Y0
-	VFMADD231PS  Y2, Y0, Y12
-	VFMADD231PS  Y3, Y0, Y13
-	VBROADCASTSS 20(R8), Y1
-	VFMADD231PS  Y2, Y1, Y14
-	VFMADD231PS  Y3, Y1, Y15
-	ADDQ         AX, R8
-	ADDQ         CX, R9
-	DECQ         R10
-	JNZ          loop22
+loop21:
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z6
+	VFMADD231PS  Z3, Z0, Z7
+	VFMADD231PS  Z4, Z0, Z8
+	VFMADD231PS  Z5, Z0, Z9
+	VBROADCASTSS 4(R9), Z1
+	VFMADD231PS  Z2, Z1, Z10
+	VFMADD231PS  Z3, Z1, Z11
+	VFMADD231PS  Z4, Z1, Z12
+	VFMADD231PS  Z5, Z1, Z13
+	VBROADCASTSS 8(R9), Z0
+	VFMADD231PS  Z2, Z0, Z14
+	VFMADD231PS  Z3, Z0, Z15
+	VFMADD231PS  Z4, Z0, Z16
+	VFMADD231PS  Z5, Z0, Z17
+	VBROADCASTSS 12(R9), Z1
+	VFMADD231PS  Z2, Z1, Z18
+	VFMADD231PS  Z3, Z1, Z19
+	VFMADD231PS  Z4, Z1, Z20
+	VFMADD231PS  Z5, Z1, Z21
+	VBROADCASTSS 16(R9), Z0
+	VFMADD231PS  Z2, Z0, Z22
+	VFMADD231PS  Z3, Z0, Z23
+	VFMADD231PS  Z4, Z0, Z24
+	VFMADD231PS  Z5, Z0, Z25
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop21
 
-skip21:
-	MOVQ         base_base+24(FP), R8
-	MOVQ         32(SP), R9
-	MOVQ         weights_base+48(FP), R10
-	MOVQ         BX, R11
-	VMOVUPD      (R9), Y2
-	VMOVUPD      32(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
-	VCVTPS2PD    X4, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y4, X4
-	VCVTPS2PD    X4, Y4
-	VADDPD       Y0, Y4, Y4
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y4
-	VFMADD231PD  Y4, Y4, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 8(R8)(SI*8), Y0
-	VCVTPS2PD    X6, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y6, X6
-	VCVTPS2PD    X6, Y6
-	VADDPD       Y0, Y6, Y6
-	VBROADCASTSD 8(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y6
-	VFMADD231PD  Y6, Y6, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 16(R8)(SI*8), Y0
-	VCVTPS2PD    X8, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y8, X8
-	VCVTPS2PD    X8, Y8
-	VADDPD       Y0, Y8, Y8
-	VBROADCASTSD 16(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y8
-	VFMADD231PD  Y8, Y8, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 24(R8)(SI*8), Y0
-	VCVTPS2PD    X10, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y10, X10
-	VCVTPS2PD    X10, Y10
-	VADDPD       Y0, Y10, Y10
-	VBROADCASTSD 24(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y10
-	VFMADD231PD  Y10, Y10, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 32(R8)(SI*8), Y0
-	VCVTPS2PD    X12, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y12, X12
-	VCVTPS2PD    X12, Y12
-	VADDPD       Y0, Y12, Y12
-	VBROADCASTSD 32(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y12
-	VFMADD231PD  Y12, Y12, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 40(R8)(SI*8), Y0
-	VCVTPS2PD    X14, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y14, X14
-	VCVTPS2PD    X14, Y14
-	VADDPD       Y0, Y14, Y14
-	VBROADCASTSD 40(R10)(SI*8), Y0
-	VFMADD231PD  (R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  32(R11), Y0, Y14
-	VFMADD231PD  Y14, Y14, Y3
-	ADDQ         DX, R11
-	VMOVUPD      Y2, (R9)
-	VMOVUPD      Y3, 32(R9)
-	MOVQ         BX, R11
-	VMOVUPD      64(R9), Y2
-	VMOVUPD      96(R9), Y3
-	VBROADCASTSD (R8)(SI*8), Y0
-	VCVTPS2PD    X5, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y5, X5
-	VCVTPS2PD    X5, Y5
-	VADDPD       Y0, Y5, Y5
-	VBROADCASTSD (R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y5
-	VFMADD231PD  Y5, Y5, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 8(R8)(SI*8), Y0
-	VCVTPS2PD    X7, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y7, X7
-	VCVTPS2PD    X7, Y7
-	VADDPD       Y0, Y7, Y7
-	VBROADCASTSD 8(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y7
-	VFMADD231PD  Y7, Y7, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 16(R8)(SI*8), Y0
-	VCVTPS2PD    X9, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y9, X9
-	VCVTPS2PD    X9, Y9
-	VADDPD       Y0, Y9, Y9
-	VBROADCASTSD 16(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y9
-	VFMADD231PD  Y9, Y9, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 24(R8)(SI*8), Y0
-	VCVTPS2PD    X11, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y11, X11
-	VCVTPS2PD    X11, Y11
-	VADDPD       Y0, Y11, Y11
-	VBROADCASTSD 24(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y11
-	VFMADD231PD  Y11, Y11, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 32(R8)(SI*8), Y0
-	VCVTPS2PD    X13, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y13, X13
-	VCVTPS2PD    X13, Y13
-	VADDPD       Y0, Y13, Y13
-	VBROADCASTSD 32(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y13
-	VFMADD231PD  Y13, Y13, Y3
-	ADDQ         DX, R11
-	VBROADCASTSD 40(R8)(SI*8), Y0
-	VCVTPS2PD    X15, Y1
-	VADDPD       Y0, Y1, Y1
-	VEXTRACTF128 $0x01, Y15, X15
-	VCVTPS2PD    X15, Y15
-	VADDPD       Y0, Y15, Y15
-	VBROADCASTSD 40(R10)(SI*8), Y0
-	VFMADD231PD  64(R11), Y0, Y1
-	VFMADD231PD  Y1, Y1, Y2
-	VFMADD231PD  96(R11), Y0, Y15
-	VFMADD231PD  Y15, Y15, Y3
-	ADDQ         DX, R11
-	VMOVUPD      Y2, 64(R9)
-	VMOVUPD      Y3, 96(R9)
-	IMUL3Q       $0x00000006, DX, R8
-	ADDQ         R8, BX
-	ADDQ         $0x00000006, SI
-	SUBQ         $0x00000006, DI
-	JNZ          next2
+skip20:
+	MOVQ          24(SP), R9
+	MOVQ          base_base+24(FP), R10
+	MOVQ          weights_base+48(FP), R11
+	MOVQ          SI, R12
+	VMOVUPD       (R9), Z2
+	VMOVUPD       64(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z6, Y6
+	VCVTPS2PD     Y6, Z6
+	VADDPD        Z0, Z6, Z6
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z6
+	VFMADD231PD   Z6, Z6, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y10, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z10, Y10
+	VCVTPS2PD     Y10, Z10
+	VADDPD        Z0, Z10, Z10
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z10
+	VFMADD231PD   Z10, Z10, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  16(R10)(DI*8), Z0
+	VCVTPS2PD     Y14, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z14, Y14
+	VCVTPS2PD     Y14, Z14
+	VADDPD        Z0, Z14, Z14
+	VBROADCASTSD  16(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z14
+	VFMADD231PD   Z14, Z14, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  24(R10)(DI*8), Z0
+	VCVTPS2PD     Y18, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z18, Y18
+	VCVTPS2PD     Y18, Z18
+	VADDPD        Z0, Z18, Z18
+	VBROADCASTSD  24(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z18
+	VFMADD231PD   Z18, Z18, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  32(R10)(DI*8), Z0
+	VCVTPS2PD     Y22, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z22, Y22
+	VCVTPS2PD     Y22, Z22
+	VADDPD        Z0, Z22, Z22
+	VBROADCASTSD  32(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z22
+	VFMADD231PD   Z22, Z22, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, (R9)
+	VMOVUPD       Z30, 64(R9)
+	MOVQ          SI, R12
+	VMOVUPD       128(R9), Z2
+	VMOVUPD       192(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z7, Y7
+	VCVTPS2PD     Y7, Z7
+	VADDPD        Z0, Z7, Z7
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   128(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   192(R12), Z0, Z7
+	VFMADD231PD   Z7, Z7, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y11, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z11, Y11
+	VCVTPS2PD     Y11, Z11
+	VADDPD        Z0, Z11, Z11
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   128(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   192(R12), Z0, Z11
+	VFMADD231PD   Z11, Z11, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  16(R10)(DI*8), Z0
+	VCVTPS2PD     Y15, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z15, Y15
+	VCVTPS2PD     Y15, Z15
+	VADDPD        Z0, Z15, Z15
+	VBROADCASTSD  16(R11)(DI*8), Z0
+	VFMADD231PD   128(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   192(R12), Z0, Z15
+	VFMADD231PD   Z15, Z15, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  24(R10)(DI*8), Z0
+	VCVTPS2PD     Y19, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z19, Y19
+	VCVTPS2PD     Y19, Z19
+	VADDPD        Z0, Z19, Z19
+	VBROADCASTSD  24(R11)(DI*8), Z0
+	VFMADD231PD   128(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   192(R12), Z0, Z19
+	VFMADD231PD   Z19, Z19, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  32(R10)(DI*8), Z0
+	VCVTPS2PD     Y23, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z23, Y23
+	VCVTPS2PD     Y23, Z23
+	VADDPD        Z0, Z23, Z23
+	VBROADCASTSD  32(R11)(DI*8), Z0
+	VFMADD231PD   128(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   192(R12), Z0, Z23
+	VFMADD231PD   Z23, Z23, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, 128(R9)
+	VMOVUPD       Z30, 192(R9)
+	MOVQ          SI, R12
+	VMOVUPD       256(R9), Z2
+	VMOVUPD       320(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y8, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z8, Y8
+	VCVTPS2PD     Y8, Z8
+	VADDPD        Z0, Z8, Z8
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   256(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   320(R12), Z0, Z8
+	VFMADD231PD   Z8, Z8, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y12, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z12, Y12
+	VCVTPS2PD     Y12, Z12
+	VADDPD        Z0, Z12, Z12
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   256(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   320(R12), Z0, Z12
+	VFMADD231PD   Z12, Z12, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  16(R10)(DI*8), Z0
+	VCVTPS2PD     Y16, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z16, Y16
+	VCVTPS2PD     Y16, Z16
+	VADDPD        Z0, Z16, Z16
+	VBROADCASTSD  16(R11)(DI*8), Z0
+	VFMADD231PD   256(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   320(R12), Z0, Z16
+	VFMADD231PD   Z16, Z16, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  24(R10)(DI*8), Z0
+	VCVTPS2PD     Y20, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z20, Y20
+	VCVTPS2PD     Y20, Z20
+	VADDPD        Z0, Z20, Z20
+	VBROADCASTSD  24(R11)(DI*8), Z0
+	VFMADD231PD   256(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   320(R12), Z0, Z20
+	VFMADD231PD   Z20, Z20, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  32(R10)(DI*8), Z0
+	VCVTPS2PD     Y24, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z24, Y24
+	VCVTPS2PD     Y24, Z24
+	VADDPD        Z0, Z24, Z24
+	VBROADCASTSD  32(R11)(DI*8), Z0
+	VFMADD231PD   256(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   320(R12), Z0, Z24
+	VFMADD231PD   Z24, Z24, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, 256(R9)
+	VMOVUPD       Z30, 320(R9)
+	MOVQ          SI, R12
+	VMOVUPD       384(R9), Z2
+	VMOVUPD       448(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y9, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z9, Y9
+	VCVTPS2PD     Y9, Z9
+	VADDPD        Z0, Z9, Z9
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   384(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   448(R12), Z0, Z9
+	VFMADD231PD   Z9, Z9, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y13, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z13, Y13
+	VCVTPS2PD     Y13, Z13
+	VADDPD        Z0, Z13, Z13
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   384(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   448(R12), Z0, Z13
+	VFMADD231PD   Z13, Z13, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  16(R10)(DI*8), Z0
+	VCVTPS2PD     Y17, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z17, Y17
+	VCVTPS2PD     Y17, Z17
+	VADDPD        Z0, Z17, Z17
+	VBROADCASTSD  16(R11)(DI*8), Z0
+	VFMADD231PD   384(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   448(R12), Z0, Z17
+	VFMADD231PD   Z17, Z17, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  24(R10)(DI*8), Z0
+	VCVTPS2PD     Y21, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z21, Y21
+	VCVTPS2PD     Y21, Z21
+	VADDPD        Z0, Z21, Z21
+	VBROADCASTSD  24(R11)(DI*8), Z0
+	VFMADD231PD   384(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   448(R12), Z0, Z21
+	VFMADD231PD   Z21, Z21, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  32(R10)(DI*8), Z0
+	VCVTPS2PD     Y25, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z25, Y25
+	VCVTPS2PD     Y25, Z25
+	VADDPD        Z0, Z25, Z25
+	VBROADCASTSD  32(R11)(DI*8), Z0
+	VFMADD231PD   384(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   448(R12), Z0, Z25
+	VFMADD231PD   Z25, Z25, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, 384(R9)
+	VMOVUPD       Z30, 448(R9)
+	IMUL3Q        $0x00000005, DX, R9
+	ADDQ          R9, SI
+	ADDQ          $0x00000005, DI
+	SUBQ          $0x00000005, R8
+	JNZ           next3
+	JMP           done4
 
-done3:
-	ADDQ $0x00000040, 16(SP)
+piece11:
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z6
+	VMULPS       Z3, Z0, Z7
+	VMULPS       Z4, Z0, Z8
+	VMULPS       Z5, Z0, Z9
+	VBROADCASTSS 4(R9), Z1
+	VMULPS       Z2, Z1, Z10
+	VMULPS       Z3, Z1, Z11
+	VMULPS       Z4, Z1, Z12
+	VMULPS       Z5, Z1, Z13
+	VBROADCASTSS 8(R9), Z0
+	VMULPS       Z2, Z0, Z14
+	VMULPS       Z3, Z0, Z15
+	VMULPS       Z4, Z0, Z16
+	VMULPS       Z5, Z0, Z17
+	VBROADCASTSS 12(R9), Z1
+	VMULPS       Z2, Z1, Z18
+	VMULPS       Z3, Z1, Z19
+	VMULPS       Z4, Z1, Z20
+	VMULPS       Z5, Z1, Z21
+	VBROADCASTSS 16(R9), Z0
+	VMULPS       Z2, Z0, Z22
+	VMULPS       Z3, Z0, Z23
+	VMULPS       Z4, Z0, Z24
+	VMULPS       Z5, Z0, Z25
+	VBROADCASTSS 20(R9), Z1
+	VMULPS       Z2, Z1, Z26
+	VMULPS       Z3, Z1, Z27
+	VMULPS       Z4, Z1, Z28
+	VMULPS       Z5, Z1, Z29
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip22
+
+loop23:
+	VMOVUPS      (R10), Z2
+	VMOVUPS      64(R10), Z3
+	VMOVUPS      128(R10), Z4
+	VMOVUPS      192(R10), Z5
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z6
+	VFMADD231PS  Z3, Z0, Z7
+	VFMADD231PS  Z4, Z0, Z8
+	VFMADD231PS  Z5, Z0, Z9
+	VBROADCASTSS 4(R9), Z1
+	VFMADD231PS  Z2, Z1, Z10
+	VFMADD231PS  Z3, Z1, Z11
+	VFMADD231PS  Z4, Z1, Z12
+	VFMADD231PS  Z5, Z1, Z13
+	VBROADCASTSS 8(R9), Z0
+	VFMADD231PS  Z2, Z0, Z14
+	VFMADD231PS  Z3, Z0, Z15
+	VFMADD231PS  Z4, Z0, Z16
+	VFMADD231PS  Z5, Z0, Z17
+	VBROADCASTSS 12(R9), Z1
+	VFMADD231PS  Z2, Z1, Z18
+	VFMADD231PS  Z3, Z1, Z19
+	VFMADD231PS  Z4, Z1, Z20
+	VFMADD231PS  Z5, Z1, Z21
+	VBROADCASTSS 16(R9), Z0
+	VFMADD231PS  Z2, Z0, Z22
+	VFMADD231PS  Z3, Z0, Z23
+	VFMADD231PS  Z4, Z0, Z24
+	VFMADD231PS  Z5, Z0, Z25
+	VBROADCASTSS 20(R9), Z1
+	VFMADD231PS  Z2, Z1, Z26
+	VFMADD231PS  Z3, Z1, Z27
+	VFMADD231PS  Z4, Z1, Z28
+	VFMADD231PS  Z5, Z1, Z29
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop23
+
+skip22:
+	MOVQ          24(SP), R9
+	MOVQ          base_base+24(FP), R10
+	MOVQ          weights_base+48(FP), R11
+	MOVQ          SI, R12
+	VMOVUPD       (R9), Z2
+	VMOVUPD       64(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z6, Y6
+	VCVTPS2PD     Y6, Z6
+	VADDPD        Z0, Z6, Z6
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z6
+	VFMADD231PD   Z6, Z6, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y10, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z10, Y10
+	VCVTPS2PD     Y10, Z10
+	VADDPD        Z0, Z10, Z10
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z10
+	VFMADD231PD   Z10, Z10, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  16(R10)(DI*8), Z0
+	VCVTPS2PD     Y14, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z14, Y14
+	VCVTPS2PD     Y14, Z14
+	VADDPD        Z0, Z14, Z14
+	VBROADCASTSD  16(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z14
+	VFMADD231PD   Z14, Z14, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  24(R10)(DI*8), Z0
+	VCVTPS2PD     Y18, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z18, Y18
+	VCVTPS2PD     Y18, Z18
+	VADDPD        Z0, Z18, Z18
+	VBROADCASTSD  24(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z18
+	VFMADD231PD   Z18, Z18, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  32(R10)(DI*8), Z0
+	VCVTPS2PD     Y22, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z22, Y22
+	VCVTPS2PD     Y22, Z22
+	VADDPD        Z0, Z22, Z22
+	VBROADCASTSD  32(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z22
+	VFMADD231PD   Z22, Z22, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  40(R10)(DI*8), Z0
+	VCVTPS2PD     Y26, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z26, Y26
+	VCVTPS2PD     Y26, Z26
+	VADDPD        Z0, Z26, Z26
+	VBROADCASTSD  40(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z26
+	VFMADD231PD   Z26, Z26, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, (R9)
+	VMOVUPD       Z30, 64(R9)
+	MOVQ          SI, R12
+	VMOVUPD       128(R9), Z2
+	VMOVUPD       192(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z7, Y7
+	VCVTPS2PD     Y7, Z7
+	VADDPD        Z0, Z7, Z7
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   128(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   192(R12), Z0, Z7
+	VFMADD231PD   Z7, Z7, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y11, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z11, Y11
+	VCVTPS2PD     Y11, Z11
+	VADDPD        Z0, Z11, Z11
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   128(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   192(R12), Z0, Z11
+	VFMADD231PD   Z11, Z11, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  16(R10)(DI*8), Z0
+	VCVTPS2PD     Y15, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z15, Y15
+	VCVTPS2PD     Y15, Z15
+	VADDPD        Z0, Z15, Z15
+	VBROADCASTSD  16(R11)(DI*8), Z0
+	VFMADD231PD   128(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   192(R12), Z0, Z15
+	VFMADD231PD   Z15, Z15, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  24(R10)(DI*8), Z0
+	VCVTPS2PD     Y19, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z19, Y19
+	VCVTPS2PD     Y19, Z19
+	VADDPD        Z0, Z19, Z19
+	VBROADCASTSD  24(R11)(DI*8), Z0
+	VFMADD231PD   128(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   192(R12), Z0, Z19
+	VFMADD231PD   Z19, Z19, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  32(R10)(DI*8), Z0
+	VCVTPS2PD     Y23, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z23, Y23
+	VCVTPS2PD     Y23, Z23
+	VADDPD        Z0, Z23, Z23
+	VBROADCASTSD  32(R11)(DI*8), Z0
+	VFMADD231PD   128(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   192(R12), Z0, Z23
+	VFMADD231PD   Z23, Z23, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  40(R10)(DI*8), Z0
+	VCVTPS2PD     Y27, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z27, Y27
+	VCVTPS2PD     Y27, Z27
+	VADDPD        Z0, Z27, Z27
+	VBROADCASTSD  40(R11)(DI*8), Z0
+	VFMADD231PD   128(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   192(R12), Z0, Z27
+	VFMADD231PD   Z27, Z27, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, 128(R9)
+	VMOVUPD       Z30, 192(R9)
+	MOVQ          SI, R12
+	VMOVUPD       256(R9), Z2
+	VMOVUPD       320(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y8, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z8, Y8
+	VCVTPS2PD     Y8, Z8
+	VADDPD        Z0, Z8, Z8
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   256(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   320(R12), Z0, Z8
+	VFMADD231PD   Z8, Z8, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y12, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z12, Y12
+	VCVTPS2PD     Y12, Z12
+	VADDPD        Z0, Z12, Z12
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   256(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   320(R12), Z0, Z12
+	VFMADD231PD   Z12, Z12, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  16(R10)(DI*8), Z0
+	VCVTPS2PD     Y16, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z16, Y16
+	VCVTPS2PD     Y16, Z16
+	VADDPD        Z0, Z16, Z16
+	VBROADCASTSD  16(R11)(DI*8), Z0
+	VFMADD231PD   256(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   320(R12), Z0, Z16
+	VFMADD231PD   Z16, Z16, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  24(R10)(DI*8), Z0
+	VCVTPS2PD     Y20, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z20, Y20
+	VCVTPS2PD     Y20, Z20
+	VADDPD        Z0, Z20, Z20
+	VBROADCASTSD  24(R11)(DI*8), Z0
+	VFMADD231PD   256(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   320(R12), Z0, Z20
+	VFMADD231PD   Z20, Z20, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  32(R10)(DI*8), Z0
+	VCVTPS2PD     Y24, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z24, Y24
+	VCVTPS2PD     Y24, Z24
+	VADDPD        Z0, Z24, Z24
+	VBROADCASTSD  32(R11)(DI*8), Z0
+	VFMADD231PD   256(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   320(R12), Z0, Z24
+	VFMADD231PD   Z24, Z24, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  40(R10)(DI*8), Z0
+	VCVTPS2PD     Y28, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z28, Y28
+	VCVTPS2PD     Y28, Z28
+	VADDPD        Z0, Z28, Z28
+	VBROADCASTSD  40(R11)(DI*8), Z0
+	VFMADD231PD   256(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   320(R12), Z0, Z28
+	VFMADD231PD   Z28, Z28, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, 256(R9)
+	VMOVUPD       Z30, 320(R9)
+	MOVQ          SI, R12
+	VMOVUPD       384(R9), Z2
+	VMOVUPD       448(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y9, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z9, Y9
+	VCVTPS2PD     Y9, Z9
+	VADDPD        Z0, Z9, Z9
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   384(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   448(R12), Z0, Z9
+	VFMADD231PD   Z9, Z9, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y13, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z13, Y13
+	VCVTPS2PD     Y13, Z13
+	VADDPD        Z0, Z13, Z13
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   384(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   448(R12), Z0, Z13
+	VFMADD231PD   Z13, Z13, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  16(R10)(DI*8), Z0
+	VCVTPS2PD     Y17, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z17, Y17
+	VCVTPS2PD     Y17, Z17
+	VADDPD        Z0, Z17, Z17
+	VBROADCASTSD  16(R11)(DI*8), Z0
+	VFMADD231PD   384(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   448(R12), Z0, Z17
+	VFMADD231PD   Z17, Z17, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  24(R10)(DI*8), Z0
+	VCVTPS2PD     Y21, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z21, Y21
+	VCVTPS2PD     Y21, Z21
+	VADDPD        Z0, Z21, Z21
+	VBROADCASTSD  24(R11)(DI*8), Z0
+	VFMADD231PD   384(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   448(R12), Z0, Z21
+	VFMADD231PD   Z21, Z21, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  32(R10)(DI*8), Z0
+	VCVTPS2PD     Y25, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z25, Y25
+	VCVTPS2PD     Y25, Z25
+	VADDPD        Z0, Z25, Z25
+	VBROADCASTSD  32(R11)(DI*8), Z0
+	VFMADD231PD   384(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   448(R12), Z0, Z25
+	VFMADD231PD   Z25, Z25, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  40(R10)(DI*8), Z0
+	VCVTPS2PD     Y29, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z29, Y29
+	VCVTPS2PD     Y29, Z29
+	VADDPD        Z0, Z29, Z29
+	VBROADCASTSD  40(R11)(DI*8), Z0
+	VFMADD231PD   384(R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   448(R12), Z0, Z29
+	VFMADD231PD   Z29, Z29, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, 384(R9)
+	VMOVUPD       Z30, 448(R9)
+	IMUL3Q        $0x00000006, DX, R9
+	ADDQ          R9, SI
+	ADDQ          $0x00000006, DI
+	SUBQ          $0x00000006, R8
+	JNZ           next3
+
+done4:
+	ADDQ $0x00000100, 8(SP)
+	ADDQ $0x00000200, 16(SP)
+	ADDQ $0x00000200, 24(SP)
+	SUBQ $0x00000040, BX
+	CMPQ BX, $0x00000040
+	JGE  loop1
+
+done2:
+	CMPQ BX, $0x00000010
+	JLT  done25
+
+loop24:
+	MOVQ 16(SP), SI
+	XORQ DI, DI
+	MOVQ c+0(FP), R8
+	MOVQ (R8), R8
+
+next26:
+	CMPQ         R8, $0x00000008
+	JGT          piece34
+	CMPQ         R8, $0x00000006
+	JGT          piece32
+	CMPQ         R8, $0x00000006
+	JGE          piece34
+	CMPQ         R8, $0x00000005
+	JGE          piece33
+	CMPQ         R8, $0x00000004
+	JGE          piece32
+	CMPQ         R8, $0x00000003
+	JGE          piece31
+	CMPQ         R8, $0x00000002
+	JGE          piece30
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z3
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip35
+
+loop36:
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z3
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop36
+
+skip35:
+	MOVQ          24(SP), R9
+	MOVQ          base_base+24(FP), R10
+	MOVQ          weights_base+48(FP), R11
+	MOVQ          SI, R12
+	VMOVUPD       (R9), Z2
+	VMOVUPD       64(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y3, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z3, Y3
+	VCVTPS2PD     Y3, Z3
+	VADDPD        Z0, Z3, Z3
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z3
+	VFMADD231PD   Z3, Z3, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, (R9)
+	VMOVUPD       Z30, 64(R9)
+	IMUL3Q        $0x00000001, DX, R9
+	ADDQ          R9, SI
+	ADDQ          $0x00000001, DI
+	SUBQ          $0x00000001, R8
+	JNZ           next26
+	JMP           done27
+
+piece30:
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z3
+	VBROADCASTSS 4(R9), Z1
+	VMULPS       Z2, Z1, Z4
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip37
+
+loop38:
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z3
+	VBROADCASTSS 4(R9), Z1
+	VFMADD231PS  Z2, Z1, Z4
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop38
+
+skip37:
+	MOVQ          24(SP), R9
+	MOVQ          base_base+24(FP), R10
+	MOVQ          weights_base+48(FP), R11
+	MOVQ          SI, R12
+	VMOVUPD       (R9), Z2
+	VMOVUPD       64(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y3, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z3, Y3
+	VCVTPS2PD     Y3, Z3
+	VADDPD        Z0, Z3, Z3
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z3
+	VFMADD231PD   Z3, Z3, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y4, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z4, Y4
+	VCVTPS2PD     Y4, Z4
+	VADDPD        Z0, Z4, Z4
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z4
+	VFMADD231PD   Z4, Z4, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, (R9)
+	VMOVUPD       Z30, 64(R9)
+	IMUL3Q        $0x00000002, DX, R9
+	ADDQ          R9, SI
+	ADDQ          $0x00000002, DI
+	SUBQ          $0x00000002, R8
+	JNZ           next26
+	JMP           done27
+
+piece31:
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z3
+	VBROADCASTSS 4(R9), Z1
+	VMULPS       Z2, Z1, Z4
+	VBROADCASTSS 8(R9), Z0
+	VMULPS       Z2, Z0, Z5
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip39
+
+loop40:
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z3
+	VBROADCASTSS 4(R9), Z1
+	VFMADD231PS  Z2, Z1, Z4
+	VBROADCASTSS 8(R9), Z0
+	VFMADD231PS  Z2, Z0, Z5
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop40
+
+skip39:
+	MOVQ          24(SP), R9
+	MOVQ          base_base+24(FP), R10
+	MOVQ          weights_base+48(FP), R11
+	MOVQ          SI, R12
+	VMOVUPD       (R9), Z2
+	VMOVUPD       64(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y3, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z3, Y3
+	VCVTPS2PD     Y3, Z3
+	VADDPD        Z0, Z3, Z3
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z3
+	VFMADD231PD   Z3, Z3, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y4, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z4, Y4
+	VCVTPS2PD     Y4, Z4
+	VADDPD        Z0, Z4, Z4
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z4
+	VFMADD231PD   Z4, Z4, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  16(R10)(DI*8), Z0
+	VCVTPS2PD     Y5, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z5, Y5
+	VCVTPS2PD     Y5, Z5
+	VADDPD        Z0, Z5, Z5
+	VBROADCASTSD  16(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z5
+	VFMADD231PD   Z5, Z5, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, (R9)
+	VMOVUPD       Z30, 64(R9)
+	IMUL3Q        $0x00000003, DX, R9
+	ADDQ          R9, SI
+	ADDQ          $0x00000003, DI
+	SUBQ          $0x00000003, R8
+	JNZ           next26
+	JMP           done27
+
+piece32:
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z3
+	VBROADCASTSS 4(R9), Z1
+	VMULPS       Z2, Z1, Z4
+	VBROADCASTSS 8(R9), Z0
+	VMULPS       Z2, Z0, Z5
+	VBROADCASTSS 12(R9), Z1
+	VMULPS       Z2, Z1, Z6
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip41
+
+loop42:
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z3
+	VBROADCASTSS 4(R9), Z1
+	VFMADD231PS  Z2, Z1, Z4
+	VBROADCASTSS 8(R9), Z0
+	VFMADD231PS  Z2, Z0, Z5
+	VBROADCASTSS 12(R9), Z1
+	VFMADD231PS  Z2, Z1, Z6
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop42
+
+skip41:
+	MOVQ          24(SP), R9
+	MOVQ          base_base+24(FP), R10
+	MOVQ          weights_base+48(FP), R11
+	MOVQ          SI, R12
+	VMOVUPD       (R9), Z2
+	VMOVUPD       64(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y3, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z3, Y3
+	VCVTPS2PD     Y3, Z3
+	VADDPD        Z0, Z3, Z3
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z3
+	VFMADD231PD   Z3, Z3, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y4, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z4, Y4
+	VCVTPS2PD     Y4, Z4
+	VADDPD        Z0, Z4, Z4
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z4
+	VFMADD231PD   Z4, Z4, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  16(R10)(DI*8), Z0
+	VCVTPS2PD     Y5, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z5, Y5
+	VCVTPS2PD     Y5, Z5
+	VADDPD        Z0, Z5, Z5
+	VBROADCASTSD  16(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z5
+	VFMADD231PD   Z5, Z5, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  24(R10)(DI*8), Z0
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z6, Y6
+	VCVTPS2PD     Y6, Z6
+	VADDPD        Z0, Z6, Z6
+	VBROADCASTSD  24(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z6
+	VFMADD231PD   Z6, Z6, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, (R9)
+	VMOVUPD       Z30, 64(R9)
+	IMUL3Q        $0x00000004, DX, R9
+	ADDQ          R9, SI
+	ADDQ          $0x00000004, DI
+	SUBQ          $0x00000004, R8
+	JNZ           next26
+	JMP           done27
+
+piece33:
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z3
+	VBROADCASTSS 4(R9), Z1
+	VMULPS       Z2, Z1, Z4
+	VBROADCASTSS 8(R9), Z0
+	VMULPS       Z2, Z0, Z5
+	VBROADCASTSS 12(R9), Z1
+	VMULPS       Z2, Z1, Z6
+	VBROADCASTSS 16(R9), Z0
+	VMULPS       Z2, Z0, Z7
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip43
+
+loop44:
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z3
+	VBROADCASTSS 4(R9), Z1
+	VFMADD231PS  Z2, Z1, Z4
+	VBROADCASTSS 8(R9), Z0
+	VFMADD231PS  Z2, Z0, Z5
+	VBROADCASTSS 12(R9), Z1
+	VFMADD231PS  Z2, Z1, Z6
+	VBROADCASTSS 16(R9), Z0
+	VFMADD231PS  Z2, Z0, Z7
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop44
+
+skip43:
+	MOVQ          24(SP), R9
+	MOVQ          base_base+24(FP), R10
+	MOVQ          weights_base+48(FP), R11
+	MOVQ          SI, R12
+	VMOVUPD       (R9), Z2
+	VMOVUPD       64(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y3, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z3, Y3
+	VCVTPS2PD     Y3, Z3
+	VADDPD        Z0, Z3, Z3
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z3
+	VFMADD231PD   Z3, Z3, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y4, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z4, Y4
+	VCVTPS2PD     Y4, Z4
+	VADDPD        Z0, Z4, Z4
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z4
+	VFMADD231PD   Z4, Z4, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  16(R10)(DI*8), Z0
+	VCVTPS2PD     Y5, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z5, Y5
+	VCVTPS2PD     Y5, Z5
+	VADDPD        Z0, Z5, Z5
+	VBROADCASTSD  16(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z5
+	VFMADD231PD   Z5, Z5, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  24(R10)(DI*8), Z0
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z6, Y6
+	VCVTPS2PD     Y6, Z6
+	VADDPD        Z0, Z6, Z6
+	VBROADCASTSD  24(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z6
+	VFMADD231PD   Z6, Z6, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  32(R10)(DI*8), Z0
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z7, Y7
+	VCVTPS2PD     Y7, Z7
+	VADDPD        Z0, Z7, Z7
+	VBROADCASTSD  32(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z7
+	VFMADD231PD   Z7, Z7, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, (R9)
+	VMOVUPD       Z30, 64(R9)
+	IMUL3Q        $0x00000005, DX, R9
+	ADDQ          R9, SI
+	ADDQ          $0x00000005, DI
+	SUBQ          $0x00000005, R8
+	JNZ           next26
+	JMP           done27
+
+piece34:
+	MOVQ         a+8(FP), R9
+	MOVQ         24(R9), R9
+	LEAQ         (R9)(DI*4), R9
+	MOVQ         8(SP), R10
+	MOVQ         (SP), R11
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VMULPS       Z2, Z0, Z3
+	VBROADCASTSS 4(R9), Z1
+	VMULPS       Z2, Z1, Z4
+	VBROADCASTSS 8(R9), Z0
+	VMULPS       Z2, Z0, Z5
+	VBROADCASTSS 12(R9), Z1
+	VMULPS       Z2, Z1, Z6
+	VBROADCASTSS 16(R9), Z0
+	VMULPS       Z2, Z0, Z7
+	VBROADCASTSS 20(R9), Z1
+	VMULPS       Z2, Z1, Z8
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JZ           skip45
+
+loop46:
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R9), Z0
+	VFMADD231PS  Z2, Z0, Z3
+	VBROADCASTSS 4(R9), Z1
+	VFMADD231PS  Z2, Z1, Z4
+	VBROADCASTSS 8(R9), Z0
+	VFMADD231PS  Z2, Z0, Z5
+	VBROADCASTSS 12(R9), Z1
+	VFMADD231PS  Z2, Z1, Z6
+	VBROADCASTSS 16(R9), Z0
+	VFMADD231PS  Z2, Z0, Z7
+	VBROADCASTSS 20(R9), Z1
+	VFMADD231PS  Z2, Z1, Z8
+	ADDQ         AX, R9
+	ADDQ         CX, R10
+	DECQ         R11
+	JNZ          loop46
+
+skip45:
+	MOVQ          24(SP), R9
+	MOVQ          base_base+24(FP), R10
+	MOVQ          weights_base+48(FP), R11
+	MOVQ          SI, R12
+	VMOVUPD       (R9), Z2
+	VMOVUPD       64(R9), Z30
+	VBROADCASTSD  (R10)(DI*8), Z0
+	VCVTPS2PD     Y3, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z3, Y3
+	VCVTPS2PD     Y3, Z3
+	VADDPD        Z0, Z3, Z3
+	VBROADCASTSD  (R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z3
+	VFMADD231PD   Z3, Z3, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  8(R10)(DI*8), Z0
+	VCVTPS2PD     Y4, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z4, Y4
+	VCVTPS2PD     Y4, Z4
+	VADDPD        Z0, Z4, Z4
+	VBROADCASTSD  8(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z4
+	VFMADD231PD   Z4, Z4, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  16(R10)(DI*8), Z0
+	VCVTPS2PD     Y5, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z5, Y5
+	VCVTPS2PD     Y5, Z5
+	VADDPD        Z0, Z5, Z5
+	VBROADCASTSD  16(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z5
+	VFMADD231PD   Z5, Z5, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  24(R10)(DI*8), Z0
+	VCVTPS2PD     Y6, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z6, Y6
+	VCVTPS2PD     Y6, Z6
+	VADDPD        Z0, Z6, Z6
+	VBROADCASTSD  24(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z6
+	VFMADD231PD   Z6, Z6, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  32(R10)(DI*8), Z0
+	VCVTPS2PD     Y7, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z7, Y7
+	VCVTPS2PD     Y7, Z7
+	VADDPD        Z0, Z7, Z7
+	VBROADCASTSD  32(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z7
+	VFMADD231PD   Z7, Z7, Z30
+	ADDQ          DX, R12
+	VBROADCASTSD  40(R10)(DI*8), Z0
+	VCVTPS2PD     Y8, Z1
+	VADDPD        Z0, Z1, Z1
+	VEXTRACTF64X4 $0x01, Z8, Y8
+	VCVTPS2PD     Y8, Z8
+	VADDPD        Z0, Z8, Z8
+	VBROADCASTSD  40(R11)(DI*8), Z0
+	VFMADD231PD   (R12), Z0, Z1
+	VFMADD231PD   Z1, Z1, Z2
+	VFMADD231PD   64(R12), Z0, Z8
+	VFMADD231PD   Z8, Z8, Z30
+	ADDQ          DX, R12
+	VMOVUPD       Z2, (R9)
+	VMOVUPD       Z30, 64(R9)
+	IMUL3Q        $0x00000006, DX, R9
+	ADDQ          R9, SI
+	ADDQ          $0x00000006, DI
+	SUBQ          $0x00000006, R8
+	JNZ           next26
+
+done27:
+	ADDQ $0x00000040, 8(SP)
+	ADDQ $0x00000080, 16(SP)
 	ADDQ $0x00000080, 24(SP)
-	ADDQ $0x00000080, 32(SP)
-	SUBQ $0x00000010, 8(SP)
-	JGT  across1
+	SUBQ $0x00000010, BX
+	CMPQ BX, $0x00000010
+	JGE  loop24
+
+done25:
 	VZEROUPPER
 	RET

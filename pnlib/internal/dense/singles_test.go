@@ -15,7 +15,7 @@ import (
 func TestSinglesMatchDoubles(t *testing.T) {
 	simdtest.Levels(t, rapid.MakeCheck(func(t *rapid.T) {
 		rows, depth := rapid.IntRange(1, 20).Draw(t, "rows"), rapid.IntRange(1, 18).Draw(t, "depth")
-		cols := SinglesWidth * rapid.IntRange(1, 4).Draw(t, "columns")
+		cols := SinglesWidth * rapid.IntRange(1, 9).Draw(t, "columns")
 		random := func(rows, cols int) Matrix { return Of(rows, cols, simdtest.Fenced(t, rows*cols)) }
 		a, b, c, got := random(depth, rows), random(depth, cols), random(rows, cols), random(rows, cols)
 		base, weights, squares := simdtest.Fenced(t, rows), simdtest.Fenced(t, rows), simdtest.Fenced(t, cols)

@@ -6,14 +6,13 @@ import (
 	. "github.com/mmcloughlin/avo/reg"
 )
 
-// singlesKernels are documented at their twins in package dense. They use AVX2 on every processor that has it.
+// singlesKernels are documented at their twins in package dense.
 func singlesKernels() []kernel {
-	narrowly := func(emit func(*isa)) func(*isa) { return func(*isa) { emit(&isa{name: "AVX2", lanes: 4}) } }
 	const product = "c *Matrix, a, b *Singles, base []float64"
 	return []kernel{
-		{"narrowFours", "out []float32, a []float64", "", narrowly((*isa).narrowFours)},
-		{"shifted", product, "", narrowly(func(v *isa) { v.singlesProduct(false) })},
-		{"shiftedSquares", product + ", weights, out []float64", "", narrowly(func(v *isa) { v.singlesProduct(true) })},
+		{"narrowFours", "out []float32, a []float64", "", func(*isa) { (&isa{name: "AVX2", lanes: 4}).narrowFours() }},
+		{"shifted", product, "", func(v *isa) { v.singlesProduct(false) }},
+		{"shiftedSquares", product + ", weights, out []float64", "", func(v *isa) { v.singlesProduct(true) }},
 	}
 }
 
@@ -27,99 +26,125 @@ func (v *isa) narrowFours() {
 	})
 }
 
-// singlesProduct works on tiles of 6 × 16 singles, and widens them as they leave the registers.
+// singlesTile is a block of sums in registers, each a vector of singles.
+type singlesTile struct {
+	*isa
+	height, vectors int
+}
+
+func (t singlesTile) sum(i, j int) Register { return t.reg(2 + t.vectors*(i+1) + j) }
+
+// singlesProduct works on tiles of 6 rows, and widens them as they leave the registers.
 func (v *isa) singlesProduct(squares bool) {
-	const width = 16
 	strideOf := func(m matrix) GPVirtual {
 		r := m.field(2)
 		SHLQ(U8(2), r)
 		return r
 	}
-	sum := func(i, j int) Register { return ymm(4 + 2*i + j) }
 	strideA, strideB, strideC := strideOf(matA), strideOf(matB), matC.stride()
-	depth, left, topB, topC := spill(matB.rows()), spill(matC.cols()), spill(matB.data()), spill(matC.data())
+	depth, left, topB, topC := spill(matB.rows()), matC.cols(), spill(matB.data()), spill(matC.data())
 	var out Mem
 	if squares {
 		out = spill(sliceData("out"))
 	}
-	across := v.label("across")
-	place(across)
-	c, row := copyOf(topC), GP64()
-	XORQ(row, row)
-	v.split(matC.rows(), tileRows, func(height int) {
-		a, b, k := matA.data(), copyOf(topB), copyOf(depth)
-		LEAQ(Mem{Base: a, Index: row, Scale: 4}, a)
-		step := func(instruction func(...Op)) {
-			VMOVUPS(Mem{Base: b}, ymm(2))
-			VMOVUPS(Mem{Base: b, Disp: 32}, ymm(3))
-			for i := range height {
-				VBROADCASTSS(Mem{Base: a, Disp: 4 * i}, ymm(i%2))
-				instruction(ymm(2), ymm(i%2), sum(i, 0))
-				instruction(ymm(3), ymm(i%2), sum(i, 1))
-			}
-			ADDQ(strideA, a)
-			ADDQ(strideB, b)
-		}
-		step(VMULPS)
-		DECQ(k)
-		v.unless(JZ, func() { v.repeat(k, func() { step(VFMADD231PS) }) })
-		base := sliceData("base")
-		// widen leaves quarter q of a row of the tile, plus the row's base in Y0, in a register.
-		widen := func(i, q int, to Register) {
-			half := xmm(4 + 2*i + q/2)
-			if q%2 == 1 {
-				VEXTRACTF128(U8(1), sum(i, q/2), half)
-			}
-			VCVTPS2PD(half, to)
-			VADDPD(ymm(0), to, to)
-		}
-		if squares {
-			v.finishSquares(height, c, strideC, base, row, copyOf(out), widen)
-		}
-		for i := 0; i < height && !squares; i++ {
-			VBROADCASTSD(element(base, row).Offset(8*i), ymm(0))
-			for q := range 4 {
-				widen(i, q, ymm(1))
-				VMOVUPD(ymm(1), Mem{Base: c, Disp: 32 * q})
-			}
-			ADDQ(strideC, c)
-		}
-		ADDQ(U32(height), row)
-	})
-	ADDQ(U32(4*width), topB)
-	ADDQ(U32(8*width), topC)
-	if squares {
-		ADDQ(U32(8*width), out)
+	sizes := []int{2}
+	if v.wide() {
+		sizes = []int{4, 1}
 	}
-	SUBQ(U32(width), left)
-	JGT(across)
+	for _, vectors := range sizes {
+		width := 2 * v.lanes * vectors
+		v.while(left, width, func() {
+			c, row := copyOf(topC), GP64()
+			XORQ(row, row)
+			v.split(matC.rows(), tileRows, func(height int) {
+				t, a := singlesTile{v, height, vectors}, matA.data()
+				LEAQ(Mem{Base: a, Index: row, Scale: 4}, a)
+				t.multiply(a, copyOf(topB), strideA, strideB, copyOf(depth))
+				if squares {
+					t.addSquares(c, strideC, row, copyOf(out))
+				} else {
+					t.write(c, strideC, row)
+				}
+				ADDQ(U32(height), row)
+			})
+			ADDQ(U32(4*width), topB)
+			ADDQ(U32(8*width), topC)
+			if squares {
+				ADDQ(U32(8*width), out)
+			}
+		})
+	}
 }
 
-// finishSquares adds a tile's squares to out, half its width at a time for want of registers.
-func (v *isa) finishSquares(height int, c, stride, base, row, out Register, widen func(i, q int, to Register)) {
-	weights := sliceData("weights")
-	for half := range 2 {
-		from := copyOf(c)
-		for j := range 2 {
-			VMOVUPD(Mem{Base: out, Disp: 32 * (2*half + j)}, ymm(2+j))
+func (t singlesTile) multiply(a, b, strideA, strideB, depth Register) {
+	step := func(instruction func(...Op)) {
+		for j := range t.vectors {
+			VMOVUPS(t.at(Mem{Base: b}, j), t.reg(2+j))
 		}
-		for i := range height {
-			// The second quarter may overwrite the sums that it comes from.
-			residuals := []Register{ymm(1), ymm(4 + 2*i + half)}
-			VBROADCASTSD(element(base, row).Offset(8*i), ymm(0))
-			for j, r := range residuals {
-				widen(i, 2*half+j, r)
+		for i := range t.height {
+			VBROADCASTSS(Mem{Base: a, Disp: 4 * i}, t.reg(i%2))
+			for j := range t.vectors {
+				instruction(t.reg(2+j), t.reg(i%2), t.sum(i, j))
 			}
-			VBROADCASTSD(element(weights, row).Offset(8*i), ymm(0))
-			for j, r := range residuals {
-				VFMADD231PD(Mem{Base: from, Disp: 32 * (2*half + j)}, ymm(0), r)
-				VFMADD231PD(r, r, ymm(2+j))
+		}
+		ADDQ(strideA, a)
+		ADDQ(strideB, b)
+	}
+	step(VMULPS)
+	DECQ(depth)
+	t.unless(JZ, func() { t.repeat(depth, func() { step(VFMADD231PS) }) })
+}
+
+// widen leaves one half of a sum, plus the row's base in register 0, as doubles. The upper half spoils the sum.
+func (t singlesTile) widen(i, j, half int, to Register) {
+	sum := t.sum(i, j)
+	lower := Vector.Lookup(sum.(Physical).PhysicalIndex(), Spec(t.pick(int(S128), int(S256))))
+	switch {
+	case half == 1 && t.wide():
+		VEXTRACTF64X4(U8(1), sum, lower)
+	case half == 1:
+		VEXTRACTF128(U8(1), sum, lower)
+	}
+	VCVTPS2PD(lower, to)
+	VADDPD(t.reg(0), to, to)
+}
+
+func (t singlesTile) write(c, stride, row Register) {
+	base := sliceData("base")
+	for i := range t.height {
+		VBROADCASTSD(element(base, row).Offset(8*i), t.reg(0))
+		for q := range 2 * t.vectors {
+			t.widen(i, q/2, q%2, t.reg(1))
+			VMOVUPD(t.reg(1), t.at(Mem{Base: c}, q))
+		}
+		ADDQ(stride, c)
+	}
+}
+
+// addSquares adds the tile's squares to out, a vector of singles at a time for want of registers.
+func (t singlesTile) addSquares(c, stride, row, out Register) {
+	base, weights, totals := sliceData("base"), sliceData("weights"), []Register{t.reg(2), t.reg(t.pick(3, 30))}
+	for j := range t.vectors {
+		from := copyOf(c)
+		for half, total := range totals {
+			VMOVUPD(t.at(Mem{Base: out}, 2*j+half), total)
+		}
+		for i := range t.height {
+			residuals := []Register{t.reg(1), t.sum(i, j)}
+			VBROADCASTSD(element(base, row).Offset(8*i), t.reg(0))
+			for half, r := range residuals {
+				t.widen(i, j, half, r)
+			}
+			VBROADCASTSD(element(weights, row).Offset(8*i), t.reg(0))
+			for half, r := range residuals {
+				VFMADD231PD(t.at(Mem{Base: from}, 2*j+half), t.reg(0), r)
+				VFMADD231PD(r, r, totals[half])
 			}
 			ADDQ(stride, from)
 		}
-		for j := range 2 {
-			VMOVUPD(ymm(2+j), Mem{Base: out, Disp: 32 * (2*half + j)})
+		for half, total := range totals {
+			VMOVUPD(total, t.at(Mem{Base: out}, 2*j+half))
 		}
 	}
-	advance(c, stride, height)
+	advance(c, stride, t.height)
 }
