@@ -103,3 +103,13 @@ func TestAPoorModeGivesWayToABetterOne(t *testing.T) {
 	expectBetween(t, "the residuals from 0", sure(post.With(pnlib.Solver{Start: pnlib.Func("0")}).CheckResiduals())(t).RMS[0], 2, 100)
 	expectRatio(t, "the residuals", sure(post.CheckResiduals())(t).RMS[0], 1, 0.05)
 }
+
+// From 0 the search ends on a hill whose residuals look like noise.
+func TestAnEvenTermDoesNotHideTheTruth(t *testing.T) {
+	eq, bowl := onInterval("-0.2*u_xx + u_x^2"), sine.Times(-1)
+	for seed := range uint64(5) {
+		post := eq.Posterior(eq.Simulate(bowl, pnlib.Design{N: 200, Sigma: 0.6, Seed: seed}), pnlib.Prior{})
+		expectBetween(t, "u(0.5) from 0", sure(post.With(pnlib.Solver{Start: pnlib.Func("0")}).MAP().At(0.5))(t), -0.5, 1)
+		expectRatio(t, "u(0.5)", sure(post.MAP().At(0.5))(t), -1, 0.02)
+	}
+}

@@ -125,7 +125,8 @@ func (st Stability) views() ([]any, error) {
 	case s.identifiable:
 		t.Notes = []string{fmt.Sprintf("Identifiable, but not stable in %v: the constant keeps growing, so the theorems do not apply as stated.", s.norm)}
 	default:
-		t.Notes = []string{"Not identifiable: DL sends the weakest direction to zero, so no amount of data determines it."}
+		t.Notes = []string{"Not identifiable, as far as these spaces show: DL sends the weakest direction towards zero, so data do not determine it. " +
+			"If it has layers thinner than a cell, a finer space may find a constant that is finite but huge."}
 	}
 	return []any{t}, nil
 }

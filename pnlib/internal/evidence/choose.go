@@ -99,7 +99,7 @@ func (t *trial) finish(ctx context.Context) (*model.Posterior, model.Data, error
 	} else {
 		t.theta = t.problem().Theta(fit.Mode)
 	}
-	if t.suspect(fit) {
+	if t.suspect(ctx, fit) {
 		if post, data := t.rival(ctx); post != nil && (fit == nil || post.LogEvidence > fit.LogEvidence) {
 			return post, data, nil
 		}

@@ -16,6 +16,9 @@ func (p Problem) thinned(stride int) Problem {
 	return Problem{p.Likelihood.Thin(stride), p.Scale, p.Sigma / math.Sqrt(float64(stride))}
 }
 
+// Subsample returns the problem of about so many rows, or all if they are fewer, with the weight of them all.
+func (p Problem) Subsample(rows int) Problem { return p.thinned(p.Likelihood.Len() / rows) }
+
 // startCoarse moves to the rough mode on a coarser space, where the many first
 // steps from the prior mean cost little. It reports whether it did.
 func (s *search) startCoarse(ctx context.Context) bool {

@@ -213,6 +213,11 @@ func (l *Likelihood) Linear() bool {
 	return !slices.ContainsFunc(l.terms, func(t *term) bool { return !t.Operator.Linear() })
 }
 
+// Odd reports whether every operator, less its value at v = 0, is plainly odd in v.
+func (l *Likelihood) Odd() bool {
+	return !slices.ContainsFunc(l.terms, func(t *term) bool { return !t.Operator.odd })
+}
+
 // UndefinedError names a point at which the operator or its derivative has no finite value.
 type UndefinedError struct{ Point []float64 }
 

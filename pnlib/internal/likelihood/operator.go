@@ -18,6 +18,7 @@ type Operator struct {
 	curved []int
 	bends  [][]int
 	width  int // the number of second's outputs
+	odd    bool
 
 	// The programs take the fields and then the jets. Their outputs are F
 	// and its slopes, which second follows with the bends.
@@ -55,6 +56,7 @@ func NewOperator(f *expr.Expr) *Operator {
 		}
 	}
 	op.width = len(outputs)
+	op.odd = !expr.Add(f, f.Substitute(expr.Mul(expr.Const(-1), expr.Jet(expr.Index{})))).HasU()
 	remainder := f.Replace(straightZero)
 	op.fields = expr.Hoist(append(slices.Clone(outputs), remainder)...)
 	var jets []*expr.Expr

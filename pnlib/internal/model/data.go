@@ -40,7 +40,7 @@ func (d Data) Len() (n int) {
 // Simulate draws n points from a density (nil is uniform), and noisy values there of of[truth].
 func (e *Equation) Simulate(of, truth, density *expr.Expr, n int, sigma float64, seed uint64) (Group, error) {
 	if n < 1 || n > MaxRows {
-		return Group{}, fmt.Errorf("N is %d, but must be from 1 to %d", n, MaxRows)
+		return Group{}, fmt.Errorf("the design's N is %d, but must be from 1 to %d", n, MaxRows)
 	}
 	x, err := e.Domain.Sample(n, seed, density)
 	if err != nil {
