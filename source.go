@@ -11,8 +11,10 @@ import (
 )
 
 // Files holds the module's definition, the library, the kernel's set-up and the course.
+// The course is named in parts, to leave out what a reader's cells write beside the lessons.
 //
-//go:embed go.mod go.sum pnlib kernel notebooks
+//go:embed go.mod go.sum pnlib kernel
+//go:embed notebooks/[0-9][0-9]-*.ipynb notebooks/solutions/[0-9][0-9]-*.ipynb notebooks/data
 var Files embed.FS
 
 // Checkout returns the working tree that this program was built from. It

@@ -155,3 +155,31 @@ func TestFigures(t *testing.T) {
 		t.Errorf("counted %d figures, want 2", got)
 	}
 }
+
+func TestWriteDropsBlankDisplays(t *testing.T) {
+	display := func(data map[string]any) kernel.Output {
+		return kernel.Output{"output_type": "display_data", "data": data}
+	}
+	bar := display(map[string]any{"text/html": []any{}, "text/plain": ""})
+	n, path := kernel.NewNotebook("", ""), filepath.Join(t.TempDir(), "bars.ipynb")
+	n.Cells[0].Outputs = []kernel.Output{bar}
+	n.Cells[1].Outputs = []kernel.Output{
+		bar,
+		display(map[string]any{"text/html": "<hr>", "text/plain": ""}),
+		display(map[string]any{"application/json": map[string]any{"a": 1}}),
+		{"output_type": "stream", "text": "kept"},
+	}
+	if err := n.Write(path); err != nil {
+		t.Fatal(err)
+	}
+	saved, err := kernel.ReadNotebook(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := saved.Cells[0].Outputs; got == nil || len(got) != 0 {
+		t.Errorf("a cell with only a bar has %#v, want the empty list that the format requires", got)
+	}
+	if got := saved.Cells[1].Outputs; len(got) != 3 {
+		t.Errorf("want all but the bar, got %v", got)
+	}
+}

@@ -77,15 +77,16 @@ func parseNotebook(content []byte) (*Notebook, error) {
 	return &n, nil
 }
 
-// Write saves the notebook atomically, as one for this kernel, without timestamps or Go's version.
+// Write saves the notebook atomically, as one for this kernel, without timestamps, blank outputs or Go's version.
 func (n *Notebook) Write(path string) error {
 	if n.Metadata == nil {
 		n.Metadata = map[string]any{}
 	}
 	n.Metadata["kernelspec"] = map[string]string{"display_name": DisplayName, "language": "go", "name": Name}
 	n.Metadata["language_info"] = map[string]string{"file_extension": ".go", "mimetype": "text/x-go", "name": "go"}
-	for _, cell := range n.Cells {
+	for i, cell := range n.Cells {
 		delete(cell.Metadata, "execution")
+		n.Cells[i].Outputs = slices.DeleteFunc(cell.Outputs, Output.blank)
 	}
 	var content bytes.Buffer
 	encoder := json.NewEncoder(&content)
@@ -122,6 +123,17 @@ func (c Cell) Figures() int {
 func (o Output) data() map[string]any {
 	data, _ := o["data"].(map[string]any)
 	return data
+}
+
+// blank reports whether the output is a display of nothing. A closed progress bar
+// leaves one, since Jupyter's protocol can replace a single display but not remove it.
+func (o Output) blank() bool {
+	for mime, form := range o.data() {
+		if !strings.HasPrefix(mime, "text/") || joinLines(form) != "" {
+			return false
+		}
+	}
+	return o["output_type"] == "display_data"
 }
 
 // joinLines reads text that the format allows to be a string or a list of lines.

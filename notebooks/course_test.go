@@ -125,6 +125,23 @@ func TestLessonsAreComplete(t *testing.T) {
 	}
 }
 
+func TestTheCommandCarriesJustTheCourse(t *testing.T) {
+	entries, err := fs.ReadDir(pnlab.Files, "notebooks")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, entry := range entries {
+		if !entry.IsDir() && path.Ext(entry.Name()) != ".ipynb" {
+			t.Errorf("it carries %s", entry.Name())
+		}
+	}
+	for _, name := range courseNotebooks(t) {
+		if _, err := fs.Stat(pnlab.Files, path.Join("notebooks", name)); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
 // Links must lead somewhere in a student's copy, which has no docs beside it.
 func TestLinksStayInTheCourse(t *testing.T) {
 	link := regexp.MustCompile(`\]\(([\w./-]+\.[a-z]{2,})[#)]`)
