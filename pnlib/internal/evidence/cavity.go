@@ -67,6 +67,17 @@ func (c cavities) at(by change) sums {
 
 func (c cavities) freedom() float64 { return vec.Sum(c.at(change{}).freedom) }
 
+// coarsePrecision returns the least ratio of the data's precision to the prior's on the coarsest level.
+func (c cavities) coarsePrecision() float64 {
+	least := math.Inf(1)
+	for i, j := range c.levels {
+		if j == c.levels[0] {
+			least = min(least, c.precision[i])
+		}
+	}
+	return least
+}
+
 // maximise returns the best change, whose smoothness lies within bounds, and its gain.
 // Unless it is bold, it keeps to the nearest maximum.
 func (c cavities) maximise(amplitudeOpen bool, bounds [2]float64, bold bool) (best change, gain float64) {

@@ -87,9 +87,7 @@ func (t *trial) options() laplace.Options {
 }
 
 func (t *trial) finish(ctx context.Context) (*model.Posterior, model.Data, error) {
-	// Bands suffer far more from a prior that is too narrow than from one that is too wide.
-	const standardErrors = 3
-	t.prior.Amplitude *= math.Exp(standardErrors * t.amplitudeError)
+	t.widen()
 	fit, err := t.Search(ctx, laplace.Fit, t.problem(), t.options())
 	if stuck, ok := errors.AsType[*laplace.ConvergenceError](err); ok {
 		t.theta = t.problem().Theta(stuck.Last)
@@ -100,7 +98,7 @@ func (t *trial) finish(ctx context.Context) (*model.Posterior, model.Data, error
 		t.theta = t.problem().Theta(fit.Mode)
 	}
 	if t.suspect(ctx, fit) {
-		if post, data := t.rival(ctx); post != nil && (fit == nil || post.LogEvidence > fit.LogEvidence) {
+		if post, data := t.rival(ctx); post != nil && (fit == nil || post.LogEvidence > fit.LogEvidence+1) {
 			return post, data, nil
 		}
 	}

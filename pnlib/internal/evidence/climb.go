@@ -46,7 +46,9 @@ func (r *Request) climb(ctx context.Context, top int) (*trial, error) {
 		if err != nil {
 			return nil, err
 		}
-		if last != nil && t.logEvidence < last.logEvidence+worthwhile {
+		// By symmetry one level can add nothing to a smooth truth although the next does, so a cheap level 3 is always tried.
+		early := level < 3 && m.Space.Dim()<<m.Dim() <= min(200, limit)
+		if last != nil && !early && t.logEvidence < last.logEvidence+worthwhile {
 			// A pattern that outlasts so much refinement, and is slight, is not the space's fault.
 			slight := t.data[0].Sigma*t.data[0].Sigma*float64(t.data.Len()) < 1e-3*t.likelihood.Squares()
 			if !t.patterned() || slight && m.Space.Dim() > 250 {

@@ -36,7 +36,7 @@ func (t *trial) optimise(ctx context.Context) error {
 			}
 			next, fraction = t.plan(fit), min(1, 2*fraction)
 			if math.IsNaN(t.request.Prior.Amplitude) {
-				t.amplitudeError = 1 / math.Sqrt(1+4*vec.Sum(next.at(change{}).information))
+				t.doubt = next.doubt()
 			}
 			best = *t
 		}

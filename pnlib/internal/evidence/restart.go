@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -9,48 +10,6 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/model"
 	"github.com/pnlab/pnlab/pnlib/internal/vec"
 )
-
-// suspect reports whether there may be a better mode than a fit's, which is nil if the search failed.
-func (t *trial) suspect(ctx context.Context, fit *laplace.Approximation) bool {
-	if t.likelihood.Linear() || t.request.Start != nil || t.request.MaxIterations != 0 {
-		return false
-	}
-	return fit == nil || t.unexplained(fit) || !t.likelihood.Odd() && t.mirrored(ctx, fit)
-}
-
-func (t *trial) unexplained(fit *laplace.Approximation) bool {
-	if t.request.noiseOpen() {
-		return t.patterned()
-	}
-	squares, n, sigma := 2*fit.Objective-vec.Dot(fit.Mode, fit.Mode), float64(t.data.Len()), t.data[0].Sigma
-	return squares > 1.1*n+4*math.Sqrt(2*n) && squares*sigma*sigma > 1e-4*t.likelihood.Squares()
-}
-
-// mirrored reports whether the mode's mirror image points to another basin. An even
-// part of L, such as u² or |∇u|, makes false modes that leave ordinary residuals.
-func (t *trial) mirrored(ctx context.Context, fit *laplace.Approximation) bool {
-	few := t.problem().Subsample(100)
-	var phi [3]float64
-	for i := range phi {
-		xi := make([]float64, few.Dim())
-		vec.Scale(xi, float64(1-i), fit.Mode)
-		phi[i], _ = few.Gradient(xi)
-	}
-	// Were L linear, Φ would rise four times as far at the mirror image as at 0. Were it monotone, further.
-	if rise := (phi[2] - phi[0]) / (phi[1] - phi[0]); !(rise > 1 && rise < 2.5) {
-		return rise <= 1 && phi[1]-phi[0] > 10
-	}
-	scout := t.scout()
-	if scout == nil {
-		return false
-	}
-	p, o := scout.problem().Subsample(scout.rows()), scout.options()
-	_, here, err := laplace.Descend(ctx, p, o, 0.1)
-	vec.Scale(o.Start, -1, o.Start)
-	o.MaxIterations = restartSteps
-	_, there, failure := laplace.Descend(ctx, p, o, 0.1)
-	return err == nil && failure == nil && math.Abs(there-here) > 0.5
-}
 
 const restartSteps = 40
 
@@ -78,45 +37,86 @@ func (t *trial) scout() *trial {
 	return scout
 }
 
-// rival returns the fit from another basin, or nil.
-func (t *trial) rival(ctx context.Context) (*model.Posterior, model.Data) {
+// rival returns the fit with most evidence from the other basins, or nil.
+func (t *trial) rival(ctx context.Context) (best *model.Posterior, bestData model.Data) {
 	scout := t.scout()
-	if scout == nil || !scout.restart(ctx) {
+	if scout == nil {
 		return nil, nil
 	}
 	r := *t.request
-	r.Start = scout.Function(scout.theta)
-	post, data, _ := Fit(ctx, r) // the first fit stands if this one fails
-	return post, data
+	for _, theta := range scout.basins(ctx) {
+		r.Start = scout.Function(theta)
+		// The first fit stands if this one fails.
+		if post, data, err := Fit(ctx, r); err == nil && (best == nil || post.LogEvidence > best.LogEvidence) {
+			best, bestData = post, data
+		}
+	}
+	return best, bestData
 }
 
-// restart descends from smooth functions of the data's size, in pairs of
-// opposite sign, and from the best mode's mirror image. It moves to the
-// lowest point if that beats the present mode.
-func (t *trial) restart(ctx context.Context) (moved bool) {
-	const restarts = 16
-	p := t.problem()
-	_, objective, err := laplace.Descend(ctx, p, t.options(), 1)
-	if err != nil {
-		objective = math.Inf(1)
-	}
-	p = p.Subsample(t.rows())
-	smoothness, draws := float64(t.Dim())/2, model.Normals(p.Dim(), 0, restarts/2, 1).T()
+// basin is a rough mode.
+type basin struct {
+	xi  []float64
+	phi float64
+}
+
+// starts returns smooth functions of about the data's size: multiples of the first basis function, and draws.
+func (t *trial) starts() (starts [][]float64) {
+	smoothness := float64(t.Dim()) / 2
 	sizes := t.Scale(model.Prior{Amplitude: t.guessAmplitude(smoothness), Smoothness: smoothness})
-	vec.Div(sizes, sizes, p.Scale)
-	for i := range restarts + 1 {
-		start := t.options().Start
-		if vec.Scale(start, -1, start); i < restarts {
-			vec.Scale(start, float64(1-i%2*2)*math.Exp2(float64(i/2%4)-1), draws.Row(i/2))
-			vec.Mul(start, start, sizes)
+	vec.Div(sizes, sizes, t.Scale(t.prior))
+	draws := model.Normals(len(sizes), 0, 10, 1).T()
+	for i := range draws.Rows {
+		start, factor := draws.Row(i), math.Exp2(float64(i%4-1))
+		if i < 4 {
+			clear(start)
+			start[0], factor = 1, math.Pow(3, float64(i))/2
 		}
-		xi, _, err := laplace.Descend(ctx, p, laplace.Options{Start: start, MaxIterations: restartSteps}, float64(p.Dim()))
-		if err != nil {
-			continue
-		}
-		if phi, _ := t.problem().Gradient(xi); phi < objective-1 {
-			objective, t.theta, moved = phi, p.Theta(xi), true
+		vec.Mul(start, start, sizes)
+		vec.Scale(start, factor, start)
+		starts = append(starts, start, opposite(start))
+	}
+	return starts
+}
+
+func opposite(xi []float64) []float64 {
+	out := make([]float64, len(xi))
+	vec.Scale(out, -1, xi)
+	return out
+}
+
+// basins descends from the starts and from the lowest mode's mirror image.
+// It returns the θ of the few modes that may beat the present one.
+func (t *trial) basins(ctx context.Context) (thetas [][]float64) {
+	whole, present := t.problem(), basin{t.options().Start, math.Inf(1)}
+	if xi, phi, err := laplace.Descend(ctx, whole, t.options(), 1); err == nil {
+		present = basin{xi, phi}
+	}
+	p, found := whole.Subsample(t.rows()), []basin{present}
+	descend := func(start []float64) {
+		if xi, _, err := laplace.Descend(ctx, p, laplace.Options{Start: start, MaxIterations: restartSteps}, float64(p.Dim())); err == nil {
+			phi, _ := whole.Gradient(xi)
+			found = append(found, basin{xi, phi})
 		}
 	}
-	return moved
+	for _, start := range t.starts() {
+		descend(start)
+	}
+	byPhi := func(a, b basin) int { return cmp.Compare(a.phi, b.phi) }
+	descend(opposite(slices.MinFunc(found, byPhi).xi))
+	slices.SortStableFunc(found, byPhi)
+	// Φ decides under a given prior. An open one may yet suit a mode that now looks worse.
+	most, limit := 1, present.phi-1
+	if math.IsNaN(t.request.Prior.Amplitude) {
+		most, limit = 3, found[0].phi+float64(p.Dim())+float64(t.data.Len())/10
+	}
+	known := [][]float64{p.Theta(present.xi)}
+	for _, b := range found {
+		theta := p.Theta(b.xi)
+		near := func(other []float64) bool { return vec.Distance2(theta, other) < 0.01*vec.Dot(theta, theta) }
+		if len(thetas) < most && b.phi < limit && (b.phi < present.phi-1 && thetas == nil || !slices.ContainsFunc(known, near)) {
+			thetas, known = append(thetas, theta), append(known, theta)
+		}
+	}
+	return thetas
 }

@@ -22,9 +22,8 @@ type trial struct {
 	prior       model.Prior
 	theta       []float64 // the last mode; nil before the first
 	logEvidence float64
-	// amplitudeError is the standard error of the log amplitude, and 0 if that was given.
-	amplitudeError float64
-	floors         []float64 // the least σ of each group: the rounding in its values
+	doubt       doubt
+	floors      []float64 // the least σ of each group: the rounding in its values
 }
 
 func (t *trial) problem() laplace.Problem {
@@ -55,7 +54,7 @@ func (t *trial) smoothnessRange() (lo, hi float64) {
 func (r *Request) begin(ctx context.Context, m *model.Model, coarse *trial) (t *trial, err error) {
 	t = &trial{Model: m, request: r, data: slices.Clone(r.Data), prior: r.Prior}
 	if coarse != nil {
-		t.amplitudeError = coarse.amplitudeError
+		t.doubt = coarse.doubt
 		t.data, t.prior, t.floors, t.theta = slices.Clone(coarse.data), coarse.prior, coarse.floors, make([]float64, m.Space.Dim())
 		for i, place := range m.Space.Embed(coarse.Space) {
 			t.theta[place] = coarse.theta[i]
@@ -96,8 +95,15 @@ func positive(values ...float64) float64 {
 	return values[slices.IndexFunc(values, func(v float64) bool { return v > 0 && v < math.Inf(1) })]
 }
 
-// guessAmplitude returns the amplitude at which draws from the prior move L[u] by the size of the data.
-func (t *trial) guessAmplitude(smoothness float64) float64 {
+// guessAmplitude returns the least amplitude at which draws from the prior reach the size of every group's data.
+func (t *trial) guessAmplitude(smoothness float64) (amplitude float64) {
+	if len(t.data) > 1 {
+		for _, g := range t.data {
+			alone := trial{Model: t.Model, data: model.Data{g}, likelihood: t.Likelihood(model.Data{g})}
+			amplitude = max(amplitude, alone.guessAmplitude(smoothness))
+		}
+		return amplitude
+	}
 	shape, form := t.Scale(model.Prior{Amplitude: 1, Smoothness: smoothness}), t.Space.NewForm()
 	misfit, _ := t.likelihood.Derivatives(make([]float64, len(shape)), likelihood.Hessian{Form: form, GaussNewton: true})
 	size, variance := max(2*misfit, float64(t.data.Len())*t.data[0].Sigma*t.data[0].Sigma), 0.0

@@ -1,0 +1,81 @@
+package evidence
+
+import (
+	"context"
+	"math"
+
+	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	"github.com/pnlab/pnlab/pnlib/internal/laplace"
+	"github.com/pnlab/pnlab/pnlib/internal/space"
+	"github.com/pnlab/pnlab/pnlib/internal/vec"
+)
+
+// suspect reports whether there may be a better mode than a fit's, which is nil if the search failed.
+func (t *trial) suspect(ctx context.Context, fit *laplace.Approximation) bool {
+	if t.likelihood.Linear() || t.request.Start != nil || t.request.MaxIterations != 0 {
+		return false
+	}
+	return fit == nil || t.unexplained(fit) || t.folded() || !t.likelihood.Odd() && t.mirrored(ctx, fit)
+}
+
+func (t *trial) unexplained(fit *laplace.Approximation) bool {
+	if t.request.noiseOpen() {
+		return t.patterned()
+	}
+	squares, n, sigma := 2*fit.Objective-vec.Dot(fit.Mode, fit.Mode), float64(t.data.Len()), t.data[0].Sigma
+	return squares > 1.1*n+4*math.Sqrt(2*n) && squares*sigma*sigma > 1e-4*t.likelihood.Squares()
+}
+
+// mirrored reports whether the mode's mirror image points to another basin. An even
+// part of L, such as u² or |∇u|, makes false modes that leave ordinary residuals.
+func (t *trial) mirrored(ctx context.Context, fit *laplace.Approximation) bool {
+	few := t.problem().Subsample(100)
+	var phi [3]float64
+	for i := range phi {
+		xi := make([]float64, few.Dim())
+		vec.Scale(xi, float64(1-i), fit.Mode)
+		phi[i], _ = few.Gradient(xi)
+	}
+	// Were L linear, Φ would rise four times as far at the mirror image as at 0. Were it monotone, further.
+	if rise := (phi[2] - phi[0]) / (phi[1] - phi[0]); !(rise > 1 && rise < 2.5) {
+		return rise <= 1 && phi[1]-phi[0] > 10
+	}
+	scout := t.scout()
+	if scout == nil {
+		return false
+	}
+	p, o := scout.problem().Subsample(scout.rows()), scout.options()
+	_, here, err := laplace.Descend(ctx, p, o, 0.1)
+	o.Start, o.MaxIterations = opposite(o.Start), restartSteps
+	_, there, failure := laplace.Descend(ctx, p, o, 0.1)
+	return err == nil && failure == nil && math.Abs(there-here) > 0.5
+}
+
+// folded reports whether DL's term of order 0 works against its elliptic part, as in the equations
+// of Allen–Cahn and Bratu, so that L[u] = f can have several solutions. With a given prior the term must
+// outweigh that part on the box's lowest sine. An open prior can also be fitted to a far-off branch.
+func (t *trial) folded() bool {
+	reaction, m := t.Operator.Partial(expr.Index{}), t.Order()
+	if !reaction.HasU() || m == 0 || m%2 == 1 {
+		return false
+	}
+	var lowest []*expr.Expr
+	for axis := range t.Dim() {
+		var pure expr.Index
+		pure[axis] = uint8(m)
+		wave := math.Pi / (t.Domain.Hi[axis] - t.Domain.Lo[axis])
+		lowest = append(lowest, expr.Mul(expr.Const(math.Pow(-wave*wave, float64(m/2))), t.Operator.Partial(pure)))
+	}
+	u, x := t.Function(t.theta), t.data[0].X
+	values := expr.Eval(space.Slice(x, 0, min(64, len(x[0]))), reaction.Substitute(u), expr.Add(lowest...).Substitute(u))
+	threshold, against := -1.0, 0
+	if math.IsNaN(t.request.Prior.Amplitude) {
+		threshold = -0.01
+	}
+	for i, v := range values[0] {
+		if v/values[1][i] < threshold {
+			against++
+		}
+	}
+	return 10*against > len(values[0])
+}
