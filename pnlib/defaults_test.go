@@ -113,3 +113,23 @@ func TestAnEvenTermDoesNotHideTheTruth(t *testing.T) {
 		expectRatio(t, "u(0.5)", sure(post.MAP().At(0.5))(t), -1, 0.02)
 	}
 }
+
+func TestDefaultsFindTheSmoothBranchOfAFoldedEquation(t *testing.T) {
+	eq := onInterval("-u_xx - exp(u)")
+	post := eq.Posterior(eq.Simulate(sine.Times(4), pnlib.Design{N: 500, Sigma: 0.5, Seed: 1}).WithoutSigma(), pnlib.Prior{})
+	expectRatio(t, "u(0.5)", sure(post.MAP().At(0.5))(t), 4, 0.01)
+}
+
+// Under a prior that suits L[u] alone, the values of u would pass for noise.
+func TestDefaultsReachEveryPartOfTheData(t *testing.T) {
+	eq := pnlib.Equation{Operator: "u_xxxx", Domain: pnlib.UnitInterval, Boundary: pnlib.Sides{"xmin": pnlib.Clamped, "xmax": pnlib.Free}}
+	truth := pnlib.Func("x^2*(6 - 4*x + x^2)")
+	data := eq.Simulate(truth, pnlib.Design{N: 500, Sigma: 1.2, Seed: 1}).Join(eq.Simulate(truth, pnlib.Design{N: 10, Sigma: 0.01, Seed: 2, Of: "u"}))
+	expectRatio(t, "u(1)", sure(eq.Posterior(data.WithoutSigma(), pnlib.Prior{}).MAP().At(1))(t), 3, 0.02)
+}
+
+func TestDefaultBandsAllowForWhatThreeSitesCannotShow(t *testing.T) {
+	eq, truth := onInterval("-u_xx"), pnlib.Func("sin(pi*x)*exp(x)")
+	post := eq.Posterior(eq.Observe(eq.Apply(truth), []float64{0.25, 0.5, 0.75}).WithSigma(0.1), pnlib.Prior{})
+	expectBetween(t, "the coverage", sure(post.Band(0.95).Coverage(truth))(t), 0.9, 1)
+}

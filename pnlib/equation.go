@@ -73,7 +73,10 @@ func (eq Equation) setting() lazy[*setting] {
 		if s.Operator, err = s.parse(eq.Operator); err != nil {
 			return nil, fmt.Errorf("the operator: %w", err)
 		}
-		if s.Lift, err = eq.Values.or(s, expr.Const(0)); err != nil {
+		if s.Lift, err = eq.Values.or(s, expr.Const(0)); err == nil {
+			err = s.CheckSmooth(s.Lift)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("the boundary values: %w", err)
 		}
 		names[operatorName] = s.Operator

@@ -238,3 +238,21 @@ func TestBadInputIsNamed(t *testing.T) {
 		expectRefusal(t, err, words)
 	}
 }
+
+func TestAJumpIsNeverDifferentiated(t *testing.T) {
+	layered := onInterval("-div(a*grad(u))")
+	layered.Coefficients = pnlib.Coefficients{"a": pnlib.Func("2 + sign(x - 0.5)")}
+	expectRefusal(t, layered.Err(), "across a jump")
+	layered.Operator = "-a*u_xx - a_x*u_x"
+	expectRefusal(t, layered.Err(), "across a jump")
+	tent := onInterval("-u_xx")
+	_, err := tent.Simulate(pnlib.Func("min(x, 1 - x)"), pnlib.Design{N: 10, Sigma: 1}).Len()
+	expectRefusal(t, err, "order 1 jumps at [0.5]")
+	tent.Values = pnlib.Func("abs(x - 0.3)")
+	expectRefusal(t, tent.Err(), "order 1 jumps at [0.3]")
+
+	layered.Operator, layered.Values = "-a*u_xx + dx(abs(x - 0.5)*u)", pnlib.Func("max(x - 0.3, 0)^2 + abs(x - 2)")
+	if err := layered.Err(); err != nil {
+		t.Error(err)
+	}
+}

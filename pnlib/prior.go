@@ -119,7 +119,7 @@ func (sp Space) family(s *setting, order int) (model.Family, error) {
 	case eigenKind:
 		return model.Eigenfunctions{}, nil
 	case ownKind:
-		if sp.own == nil {
+		if levels, isFunc := sp.own.(Levels); sp.own == nil || isFunc && levels == nil {
 			return nil, errors.New("the space's family is nil")
 		}
 		return model.Custom{Level: func(j int) (functions []*expr.Expr, err error) {

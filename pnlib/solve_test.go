@@ -63,3 +63,14 @@ func TestBurgersMatchesColeHopf(t *testing.T) {
 	post := eq.Solve(pnlib.Func("0"), pnlib.Goal{Accuracy: 2e-4})
 	expectBetween(t, "the error", rms(t, post.MAP().Minus(exact), sure(eq.Domain.Grid(29))(t)), 0, 2e-4)
 }
+
+func TestSolveRefusesAnEquationWithManySolutions(t *testing.T) {
+	neumann := pnlib.Equation{Operator: "-u_xx", Domain: pnlib.UnitInterval, Boundary: pnlib.Neumann}
+	expectRefusal(t, neumann.Solve(pnlib.Func("cos(pi*x)"), pnlib.Goal{Accuracy: 1e-6}).Err(), "does not determine u")
+	expectRefusal(t, onInterval("-u_xx - pi^2*u").Solve(pnlib.Func("sin(2*pi*x)"), pnlib.Goal{Accuracy: 1e-6}).Err(), "does not determine u")
+}
+
+func TestSolveSeesASpikeBetweenItsFirstPoints(t *testing.T) {
+	eq, u := onInterval("-u_xx"), pnlib.Func("sin(pi*x) + exp(-((x - 0.37)/0.001)^2)")
+	expectRatio(t, "the peak", sure(eq.Solve(eq.Apply(u), pnlib.Goal{Accuracy: 1e-2}).MAP().At(0.37))(t), 1+math.Sin(0.37*math.Pi), 0.01)
+}

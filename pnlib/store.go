@@ -216,8 +216,8 @@ func fittedFrom(file archive.File) (_ *fitted, err error) {
 	return f, err
 }
 
-// Save writes the posterior, with its equation and data, to one file that
-// OpenPosterior and numpy.load read. The file is replaced whole or not at all.
+// Save writes the posterior of u itself, whatever Of says, with its equation and data, to one file
+// that OpenPosterior and numpy.load read. The file is replaced whole or not at all.
 func (p Posterior) Save(path string) error {
 	file, err := then(p.get, (*fitted).file)()
 	if err != nil {

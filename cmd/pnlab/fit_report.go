@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strconv"
 	"slices"
 
 	"github.com/pnlab/pnlab/pnlib"
@@ -67,6 +68,11 @@ func (run *fitRun) printJSON(stdout, stderr io.Writer) error {
 	return json.NewEncoder(stdout).Encode(run.report)
 }
 
+// coordinate prints with all its digits, which on a domain far from 0 are needed to tell points apart.
+type coordinate float64
+
+func (c coordinate) String() string { return strconv.FormatFloat(float64(c), 'g', -1, 64) }
+
 func (run *fitRun) printTables(stdout io.Writer) error {
 	r := run.report
 	text := fmt.Sprintf("%v\nRead in %.3g s and fitted in %.3g s.\n", run.post, r.ReadSeconds, r.FitSeconds)
@@ -76,7 +82,9 @@ func (run *fitRun) printTables(stdout io.Writer) error {
 		for i := range r.MAP {
 			row := make([]any, len(columns))
 			for k, column := range columns {
-				row[k] = column[i]
+				if row[k] = column[i]; k < len(run.at) {
+					row[k] = coordinate(column[i])
+				}
 			}
 			t.Rows = append(t.Rows, row)
 		}

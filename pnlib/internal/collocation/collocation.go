@@ -37,20 +37,35 @@ type solution struct {
 	// residual is the root mean square of L[u] − f, and size that at the prior mean.
 	residual, size float64
 	estimate       float64 // of the error
+	spread         float64 // the root-mean-square standard deviation
 }
+
+// gain is the size of the error in u for each unit of noise in f. It settles
+// under refinement just if the linearised equation has one solution.
+func (s *solution) gain() float64 {
+	return s.spread / s.data[0].Sigma * math.Sqrt(float64(s.data.Len()))
+}
+
+var errUndetermined = errors.New("the equation does not determine u, since its linearisation has a null space or nearly so: check the boundary conditions")
 
 // Solve refines the space, and a design of Gauss points with it, until the
 // estimated error is below the accuracy. The noise level is then set so that
 // the posterior's spread equals that estimate.
 func Solve(ctx context.Context, r Request) (*model.Posterior, model.Data, error) {
 	levels := slices.Repeat([]int{2}, r.Equation.Dim())
-	probes, err := r.Equation.Domain.Sample(4096, 1, nil)
+	probes, err := r.Equation.Domain.Sample(1<<14, 1, nil)
 	if err != nil {
 		return nil, nil, err
 	}
+	// Detail in f that a coarse design misses shows at the probes.
+	check, err := model.Observe(r.Equation.Operator, probes, r.F)
+	if err != nil {
+		return nil, nil, err
+	}
+	check.Sigma = 1
 	var last *solution
 	for confirming := false; ; levels, confirming = r.refine(last) {
-		next, err := r.solve(ctx, levels, last)
+		next, err := r.solve(ctx, levels, last, check)
 		if errors.Is(err, errTooLarge) && last != nil {
 			return nil, nil, r.missed(last, "the finest within reach; ask for less, or check that the equation has one smooth solution")
 		}
@@ -67,15 +82,22 @@ func Solve(ctx context.Context, r Request) (*model.Posterior, model.Data, error)
 			next.estimate *= safety * next.residual / last.residual
 		}
 		stalled, solved := next.residual > 0.8*last.residual, next.residual <= 1e-6*next.size
-		switch settled := next.estimate <= r.Accuracy && confirming; {
-		case settled && (solved || !stalled && next.residual < next.size/10):
-			post, err := next.calibrate(probes)
-			return post, next.data, err
+		if stalled && solved { // the residual is rounding, which acts as noise
+			next.estimate = max(next.estimate, next.spread*next.residual/next.data[0].Sigma)
+		}
+		settled, steady := next.estimate <= r.Accuracy && confirming, math.Abs(math.Log(next.gain()/last.gain())) < 0.5
+		switch {
+		case solved && next.undetermined(probes):
+			return nil, nil, errUndetermined
+		case settled && steady && (solved || !stalled && next.residual < next.size/10):
+			return next.calibrate(probes), next.data, nil
+		case stalled && solved && !steady:
+			return nil, nil, errUndetermined
 		case stalled && solved:
 			return nil, nil, r.missed(next, "where rounding stops further progress; ask for less")
-		case stalled && settled && slices.Max(levels) >= 12/(1+r.Equation.Dim())+2:
+		case stalled && settled && slices.Max(levels) >= []int{10, 6, 5}[r.Equation.Dim()-1]:
 			return nil, nil, fmt.Errorf("the equation seems to have no solution with these boundary conditions: the residual stays at %.2g "+
-				"as the space is refined; if it has one, start nearer to it", next.residual)
+				"up to level %v; if it has one, that has thinner layers, or needs a start nearer to it", next.residual, levels)
 		}
 		last = next
 	}
@@ -102,7 +124,7 @@ func (r Request) refine(s *solution) (levels []int, all bool) {
 var errTooLarge = errors.New("the space is too large")
 
 // solve fits on one space by least squares in L², with a prior too wide to matter where there are data.
-func (r Request) solve(ctx context.Context, levels []int, coarse *solution) (*solution, error) {
+func (r Request) solve(ctx context.Context, levels []int, coarse *solution, check model.Group) (*solution, error) {
 	if !model.Fits(r.Equation, r.Family, levels) {
 		return nil, errTooLarge
 	}
@@ -131,23 +153,28 @@ func (r Request) solve(ctx context.Context, levels []int, coarse *solution) (*so
 		return nil, err
 	}
 	g.Sigma = 1
-	return &solution{post, data, model.RMS(g.Residuals(post.MAP())), max(model.RMS(g.Y), model.RMS(g.Residuals(m.Lift))), math.Inf(1)}, nil
+	s := &solution{Posterior: post, data: data, residual: model.RMS(g.Residuals(post.MAP())), estimate: math.Inf(1),
+		size: max(model.RMS(g.Y), model.RMS(g.Residuals(m.Lift))), spread: model.RMS(post.SD(expr.Jet(expr.Index{}), space.Slice(check.X, 0, 32)))}
+	if unseen := model.RMS(check.Residuals(post.MAP())); unseen > 10*s.residual {
+		s.residual, s.size = unseen, max(s.size, model.RMS(check.Y))
+	}
+	return s, nil
+}
+
+// undetermined reports whether some direction is held by the prior alone, or by little more than rounding.
+func (s *solution) undetermined(probes [][]float64) bool {
+	values := expr.Eval(space.Slice(probes, 0, 256), s.Weight, s.MAP())
+	return s.spread > s.Prior.Amplitude*model.RMS(values[0])/100 && s.size > 0 || s.gain()*s.size > 1e10*model.RMS(values[1])
 }
 
 // calibrate scales σ and the amplitude together, which moves no mode, until
 // the root-mean-square standard deviation is the error estimate.
-func (s *solution) calibrate(probes [][]float64) (*model.Posterior, error) {
-	probes = space.Slice(probes, 0, 64)
-	estimate := max(s.estimate, 1e-14*model.RMS(expr.Eval(probes, s.MAP())[0]))
-	spread := model.RMS(s.SD(expr.Jet(expr.Index{}), probes))
-	if spread > s.Prior.Amplitude*model.RMS(expr.Eval(probes, s.Weight)[0])/100 {
-		return nil, errors.New("the equation does not determine u, since its linearisation has a null space or nearly so: check the boundary conditions")
-	}
-	ratio := estimate / spread
+func (s *solution) calibrate(probes [][]float64) *model.Posterior {
+	ratio := max(s.estimate, 1e-14*model.RMS(expr.Eval(space.Slice(probes, 0, 64), s.MAP())[0])) / s.spread
 	if !(ratio > 0) {
-		return s.Posterior, nil
+		return s.Posterior
 	}
 	s.data[0].Sigma *= ratio
 	prior := model.Prior{Amplitude: ratio * s.Prior.Amplitude, Smoothness: s.Prior.Smoothness}
-	return s.Model.Posterior(prior, s.Widened(ratio, s.data.Len())), nil
+	return s.Model.Posterior(prior, s.Widened(ratio, s.data.Len()))
 }

@@ -2,6 +2,7 @@
 package evidence
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -29,6 +30,8 @@ type Request struct {
 	Start *expr.Expr
 	// MaxIterations is as in laplace.Options.
 	MaxIterations int
+
+	top int // the highest level to be chosen, unless it is 0
 }
 
 // maxDim bounds a space whose prior is chosen, since each trial inverts the Hessian.
@@ -37,7 +40,7 @@ const maxDim = 5000
 // Fit returns the posterior, and the data with every Sigma filled in.
 func Fit(ctx context.Context, r Request) (*model.Posterior, model.Data, error) {
 	if r.Levels == nil {
-		t, err := r.climb(ctx, math.MaxInt)
+		t, err := r.climb(ctx, cmp.Or(r.top, math.MaxInt))
 		if err != nil {
 			return nil, nil, err
 		}

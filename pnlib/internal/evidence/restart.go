@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pnlab/pnlab/pnlib/internal/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/laplace"
 	"github.com/pnlab/pnlab/pnlib/internal/model"
 	"github.com/pnlab/pnlab/pnlib/internal/vec"
@@ -44,6 +45,7 @@ func (t *trial) rival(ctx context.Context) (best *model.Posterior, bestData mode
 		return nil, nil
 	}
 	r := *t.request
+	r.top = max(slices.Max(t.Levels)+1, 8/t.Dim()) // a false branch can draw the level up without end
 	for _, theta := range scout.basins(ctx) {
 		r.Start = scout.Function(theta)
 		// The first fit stands if this one fails.
@@ -60,21 +62,33 @@ type basin struct {
 	phi float64
 }
 
-// starts returns smooth functions of about the data's size: multiples of the first basis function, and draws.
+// starts returns smooth draws of about the data's size in pairs of opposite
+// sign, and the multiples of the first basis function at which the misfit dips.
 func (t *trial) starts() (starts [][]float64) {
-	smoothness := float64(t.Dim()) / 2
+	const pairs, rungs = 7, 96
+	smoothness, scale := float64(t.Dim())/2, t.Scale(t.prior)
 	sizes := t.Scale(model.Prior{Amplitude: t.guessAmplitude(smoothness), Smoothness: smoothness})
-	vec.Div(sizes, sizes, t.Scale(t.prior))
-	draws := model.Normals(len(sizes), 0, 10, 1).T()
-	for i := range draws.Rows {
-		start, factor := draws.Row(i), math.Exp2(float64(i%4-1))
-		if i < 4 {
-			clear(start)
-			start[0], factor = 1, math.Pow(3, float64(i))/2
+	add := func(theta []float64) {
+		vec.Div(theta, theta, scale)
+		starts = append(starts, theta)
+	}
+	ladder := dense.New(len(sizes), rungs+1)
+	for k := range rungs + 1 {
+		ladder.Set(0, k, sizes[0]*math.Sinh(float64(k-rungs/2)/6))
+	}
+	misfits := t.problem().Subsample(500).Likelihood.Misfits(ladder)
+	for k := 1; k < rungs && len(starts) < 6; k++ {
+		if misfits[k] < min(misfits[k-1], misfits[k+1]) {
+			add(ladder.View(0, k, len(sizes), 1).Clone().Data)
 		}
-		vec.Mul(start, start, sizes)
-		vec.Scale(start, factor, start)
-		starts = append(starts, start, opposite(start))
+	}
+	draws := model.Normals(len(sizes), 0, pairs, 1).T()
+	for i := range pairs {
+		draw := draws.Row(i)
+		vec.Mul(draw, draw, sizes)
+		vec.Scale(draw, math.Exp2(float64(i%5-1)), draw)
+		add(opposite(draw))
+		add(draw)
 	}
 	return starts
 }
@@ -88,15 +102,22 @@ func opposite(xi []float64) []float64 {
 // basins descends from the starts and from the lowest mode's mirror image.
 // It returns the θ of the few modes that may beat the present one.
 func (t *trial) basins(ctx context.Context) (thetas [][]float64) {
-	whole, present := t.problem(), basin{t.options().Start, math.Inf(1)}
-	if xi, phi, err := laplace.Descend(ctx, whole, t.options(), 1); err == nil {
-		present = basin{xi, phi}
+	whole, open := t.problem(), math.IsNaN(t.request.Prior.Amplitude)
+	weigh := func(xi []float64) basin {
+		phi, _ := whole.Gradient(xi)
+		if open { // On another branch far larger terms may cancel to the data, and the prior would widen for them.
+			phi += float64(len(xi))/2*math.Log1p(vec.Dot(xi, xi)/float64(len(xi))) - vec.Dot(xi, xi)/2
+		}
+		return basin{xi, phi}
+	}
+	present := basin{t.options().Start, math.Inf(1)}
+	if xi, _, err := laplace.Descend(ctx, whole, t.options(), 1); err == nil {
+		present = weigh(xi)
 	}
 	p, found := whole.Subsample(t.rows()), []basin{present}
 	descend := func(start []float64) {
 		if xi, _, err := laplace.Descend(ctx, p, laplace.Options{Start: start, MaxIterations: restartSteps}, float64(p.Dim())); err == nil {
-			phi, _ := whole.Gradient(xi)
-			found = append(found, basin{xi, phi})
+			found = append(found, weigh(xi))
 		}
 	}
 	for _, start := range t.starts() {
@@ -107,7 +128,7 @@ func (t *trial) basins(ctx context.Context) (thetas [][]float64) {
 	slices.SortStableFunc(found, byPhi)
 	// Φ decides under a given prior. An open one may yet suit a mode that now looks worse.
 	most, limit := 1, present.phi-1
-	if math.IsNaN(t.request.Prior.Amplitude) {
+	if open {
 		most, limit = 3, found[0].phi+float64(p.Dim())+float64(t.data.Len())/10
 	}
 	known := [][]float64{p.Theta(present.xi)}

@@ -3,6 +3,7 @@ package evidence
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/laplace"
@@ -37,8 +38,14 @@ func (t *trial) mirrored(ctx context.Context, fit *laplace.Approximation) bool {
 		phi[i], _ = few.Gradient(xi)
 	}
 	// Were L linear, Φ would rise four times as far at the mirror image as at 0. Were it monotone, further.
-	if rise := (phi[2] - phi[0]) / (phi[1] - phi[0]); !(rise > 1 && rise < 2.5) {
-		return rise <= 1 && phi[1]-phi[0] > 10
+	rise := (phi[2] - phi[0]) / (phi[1] - phi[0])
+	if !(rise < 2.5 && phi[1]-phi[0] > 10) {
+		return false
+	}
+	// A rough prior that was fitted to a false mode makes its mirror image slide back.
+	bent := func(jet expr.Index) bool { return jet.Order() > 0 && t.Operator.Partial(jet).HasU() }
+	if rise <= 1 || math.IsNaN(t.request.Prior.Amplitude) && slices.ContainsFunc(t.Operator.Jets(), bent) {
+		return true
 	}
 	scout := t.scout()
 	if scout == nil {

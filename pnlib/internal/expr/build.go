@@ -206,6 +206,7 @@ func (b *builder) derive(e *Expr, order Index, at int) *Expr {
 	if order.Order() > MaxOrder {
 		failOrder(at, order.Order())
 	}
+	refuseJumps(e, order, b.gradient, at)
 	e = b.gradient.of(e, order)
 	e.walk(func(n *Expr) {
 		b.budget--
@@ -241,6 +242,7 @@ func (s Scope) value(name string, at int) (*Expr, bool) {
 		if order.Order() > MaxOrder {
 			failOrder(at, order.Order())
 		}
+		refuseJumps(s.Names[base], order, newGradient(unlimited()), at)
 		return s.Names[base].D(order), true
 	}
 	return Const(math.E), name == "e"
