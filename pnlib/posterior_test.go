@@ -246,8 +246,8 @@ func TestAJumpIsNeverDifferentiated(t *testing.T) {
 	layered.Operator = "-a*u_xx - a_x*u_x"
 	expectRefusal(t, layered.Err(), "across a jump")
 	tent := onInterval("-u_xx")
-	_, err := tent.Simulate(pnlib.Func("min(x, 1 - x)"), pnlib.Design{N: 10, Sigma: 1}).Len()
-	expectRefusal(t, err, "order 1 jumps at [0.5]")
+	tent.Values = pnlib.Func("min(x, 1 - x)")
+	expectRefusal(t, tent.Err(), "order 1 jumps at [0.5]")
 	tent.Values = pnlib.Func("abs(x - 0.3)")
 	expectRefusal(t, tent.Err(), "order 1 jumps at [0.3]")
 

@@ -27,10 +27,7 @@ type experiment struct {
 
 func (d Design) experiment(s *setting, truth Function) (e experiment, err error) {
 	e.setting = s
-	if e.truth, err = truth.in(s); err == nil {
-		err = s.CheckSmooth(e.truth)
-	}
-	if err != nil {
+	if e.truth, err = truth.in(s); err != nil {
 		return e, fmt.Errorf("the truth: %w", err)
 	}
 	if e.density, err = d.Density.or(s, nil); err != nil {
