@@ -95,8 +95,11 @@ func findLayout(head []byte, schema Schema) (l *layout, skip int, err error) {
 	var lines []line
 	number, end := 0, 0
 	for text := range bytes.Lines(head) {
+		if len(lines) == headLines {
+			break
+		}
 		number, end = number+1, end+len(text)
-		if strings.Trim(trim(string(text)), separators+`"`) != "" && len(lines) < headLines {
+		if strings.Trim(trim(string(text)), separators+`"`) != "" {
 			lines = append(lines, line{text, number, end})
 		}
 	}
