@@ -59,7 +59,7 @@ func (s *search) direction(ctx context.Context) (step []float64, decrement float
 		weights[i] = vec.Dot(pair.step, q) / pair.curvature
 		vec.Axpy(q, -weights[i], pair.change, q)
 	}
-	tolerance := 1e-2
+	tolerance := 3e-2
 	if s.Likelihood.Linear() {
 		tolerance = 1e-6
 	} else if s.subsample {
