@@ -182,7 +182,8 @@ def main() -> None:
         return make(args.make, args.folder / args.make)
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench((args.folder or Path(scratch)).resolve(), args.repeats, args.only)
-        for part in args.parts or parts:
+        # A child's peak memory starts from its parent's, which the other parts raise.
+        for part in sorted(args.parts or parts, key=lambda name: name != "scale"):
             parts[part](bench)
 
 

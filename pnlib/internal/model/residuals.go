@@ -62,14 +62,18 @@ func (m *Model) pattern(x [][]float64, z []float64, variance float64) float64 {
 	d := m.Dim()
 	depth := min(max(0, int(math.Log2(float64(len(z))/3))), 18) / d
 	sums, counts := make([]float64, 1<<(d*depth)), make([]float64, 1<<(d*depth))
+	// A bin's number interleaves the axes' bits, so that its children lie together.
+	spread, density := make([]int32, 1<<depth), make([]float64, d)
+	for cell := range spread {
+		spread[cell] = spread[cell/2]<<d | int32(cell&1)
+	}
+	for axis := range d {
+		density[axis] = float64(len(spread)) / (m.Domain.Hi[axis] - m.Domain.Lo[axis])
+	}
 	for i, v := range z {
-		bin := 0 // with the axes' bits interleaved, so that a bin's children lie together
-		for axis := range d {
-			unit := (x[axis][i] - m.Domain.Lo[axis]) / (m.Domain.Hi[axis] - m.Domain.Lo[axis])
-			cell := max(0, min(int(unit*float64(int(1)<<depth)), 1<<depth-1))
-			for bit := range depth {
-				bin |= cell >> bit & 1 << (bit*d + axis)
-			}
+		var bin int32
+		for axis, lo := range m.Domain.Lo {
+			bin |= spread[max(0, min(int((x[axis][i]-lo)*density[axis]), len(spread)-1))] << axis
 		}
 		sums[bin] += v
 		counts[bin]++
