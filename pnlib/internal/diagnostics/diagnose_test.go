@@ -109,8 +109,8 @@ func TestESSAndErrorsAreCalibrated(t *testing.T) {
 		var ess, meanZ2, sdZ2 float64
 		for _, s := range r.Summaries {
 			ess += s.BulkESS / 200
-			meanZ2 += math.Pow(s.Mean/s.MeanError, 2) / 200
-			sdZ2 += math.Pow((s.SD-1)/s.SDError, 2) / 200
+			meanZ, sdZ := s.Mean/s.MeanError, (s.SD-1)/s.SDError
+			meanZ2, sdZ2 = meanZ2+meanZ*meanZ/200, sdZ2+sdZ*sdZ/200
 		}
 		want := float64(c.chains*c.draws) * (1 - c.rho) / (1 + c.rho)
 		// A mean of 200 squared normals has standard deviation 0.1.

@@ -73,7 +73,7 @@ func (t *trial) plan(fit *laplace.Approximation) plan {
 		}
 		left := max(float64(len(g.Y))-freedom, 1e-3)
 		p.sigmas[i] = max(g.Sigma*math.Sqrt(max(squares/left, 1e-6)), t.floors[i])
-		ratio := math.Pow(p.sigmas[i]/g.Sigma, 2)
+		ratio := (p.sigmas[i] / g.Sigma) * (p.sigmas[i] / g.Sigma)
 		p.noiseGain += left / 2 * (ratio - 1 - math.Log(ratio))
 	}
 	return p

@@ -62,7 +62,7 @@ func (m *model) assemble(p Problem, xi []float64, observed bool, step []float64)
 	}
 	const epsilon = 0x1p-50
 	c := p.Likelihood.Space.Expand(column(p.Theta(xi))).Data
-	m.rounding = (m.form.Magnitude(c) + p.Likelihood.Squares()) * math.Pow(epsilon/p.Sigma, 2)
+	m.rounding = (m.form.Magnitude(c) + p.Likelihood.Squares()) * (epsilon / p.Sigma) * (epsilon / p.Sigma)
 	return at
 }
 

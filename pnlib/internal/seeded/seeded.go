@@ -1,5 +1,5 @@
-// Package seeded, once a test imports it, fixes the seed of rapid's property
-// tests. RAPID_SEED or -rapid.seed gives another, and 0 a random one.
+// Package seeded fixes the seed of rapid's property tests, once a test imports
+// it. RAPID_SEED or -rapid.seed gives another, and 0 a random one.
 package seeded
 
 import (
