@@ -25,15 +25,18 @@ ROOT = Path(__file__).resolve().parent.parent
 LISTED = list(peers.WORKLOADS)
 SAMPLED = ["line-1e3", "square-1e4", "square-1e5", "slope-1e5", "plate-1e5"]
 BUMP = "sin(pi*x)*sin(pi*y)"
-# Operators, degrees and domains that the tuning did not see: equation, level, observations.
+# Operators, degrees and domains other than the peers' own: equation, level, observations.
 UNLISTED = {
     "transport-1e5": (("(1+x/2)*u_x + u + tanh(2*u)", "sin(pi*x)", 1, "dirichlet", 2, 0.2), 6, 10**5),
     "beam-1e4": (("u_xxxx + 100*u^3", "sin(pi*x)^2", 1, "clamped", 5, 20.0), 5, 10**4),
     "exp-5e4": (("-(1+x*y)*lap(u) + exp(u)", BUMP, 2, "dirichlet", 4, 1.0), 4, 5 * 10**4),
     "diffusion-1e5": (("-(1+u^2)*lap(u) - 2*u*(u_x^2+u_y^2)", BUMP, 2, "dirichlet", 3, 2.0), 4, 10**5),
     "quintic-3e4": (("-0.1*lap(u) + u^3", BUMP, 2, "dirichlet", 5, 0.5), 5, 3 * 10**4),
+    "line9-1e5": (peers.LINE, 9, 10**5),
+    "linear-1e4": (("-lap(u) + (1+x)*u", BUMP, 2, "dirichlet", 3, 0.3), 4, 10**4),
     "square-2e3": (peers.SQUARE, 3, 2000),
     "disc-1e5": (("-0.1*lap(u) + u^3", "4*(x*(1-x)+y*(1-y)-0.25)*cos(2*x+y)", 2, "dirichlet", 3, 0.5), 4, 10**5),
+    "hamilton-2e4": (("-0.3*lap(u) + u_x^2 + u_y^2", BUMP, 2, "dirichlet", 3, 0.3), 4, 2 * 10**4),
 }
 SCALE = {"square-1e7": (peers.SQUARE, 6, 10**7), "square-level7": (peers.SQUARE, 7, 10**6)}
 peers.WORKLOADS |= UNLISTED | SCALE

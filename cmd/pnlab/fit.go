@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -127,6 +128,9 @@ func (run *fitRun) fit() error {
 }
 
 func (run *fitRun) draw(sampler pnlib.Sampler) (err error) {
+	if sampler.Draws*run.report.Dimension > 25_000_000 {
+		debug.SetGCPercent(20) // or else garbage would take as much memory again as the draws
+	}
 	run.sample = run.post.Sample(sampler)
 	if run.verdict, err = run.sample.Diagnostics(run.at...); err != nil {
 		return err

@@ -75,10 +75,23 @@ func (s strips) strip(j, end int) Matrix {
 // Product returns a·b.
 func Product(a, b Matrix) Matrix {
 	c := New(a.Rows, b.Cols)
-	eachBlock(c, b.Rows, func(i, j int, block Matrix) {
-		serialProduct(block, operand{Matrix: a.View(i, 0, block.Rows, b.Rows)}, b.View(0, j, b.Rows, block.Cols), add)
-	})
+	eachBlock(c, b.Rows, func(i, j int, block Matrix) { addBlock(block, a, b, i, j) })
 	return c
+}
+
+// LowerProduct writes the lower triangle of a·b to c, and spoils some entries above it.
+func LowerProduct(c, a, b Matrix) {
+	eachBlock(c, b.Rows, func(i, j int, block Matrix) {
+		if j <= i {
+			block.Zero()
+			addBlock(block, a, b, i, j)
+		}
+	})
+}
+
+// addBlock adds the block of a·b that starts at (i, j).
+func addBlock(block, a, b Matrix, i, j int) {
+	serialProduct(block, operand{Matrix: a.View(i, 0, block.Rows, b.Rows)}, b.View(0, j, b.Rows, block.Cols), add)
 }
 
 // Gram returns a·aᵀ, which is exactly symmetric.

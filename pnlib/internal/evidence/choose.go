@@ -100,8 +100,8 @@ func (t *trial) finish(ctx context.Context) (*model.Posterior, model.Data, error
 	} else {
 		t.theta = t.problem().Theta(fit.Mode)
 	}
-	if t.suspect(ctx, fit) {
-		if post, data := t.rival(ctx); post != nil && (fit == nil || post.LogEvidence > fit.LogEvidence+1) {
+	if s := t.suspect(ctx, fit); s != nil {
+		if post, data := t.rival(ctx, s); post != nil && (fit == nil || post.LogEvidence > fit.LogEvidence+1) {
 			return post, data, nil
 		}
 	}

@@ -9,45 +9,55 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/laplace"
 	"github.com/pnlab/pnlab/pnlib/internal/model"
+	"github.com/pnlab/pnlab/pnlib/internal/par"
 	"github.com/pnlab/pnlab/pnlib/internal/vec"
 )
 
-const restartSteps = 40
+// scout is a trial on a small space. Basins differ on coarse levels, where many starts are cheap.
+type scout struct {
+	*trial
+	few laplace.Problem // a subsample, which has the same basins
+}
 
-// rows is the size of a subsample that ranks the basins as well as the whole data do.
-func (t *trial) rows() int { return max(2000, 8*t.Space.Dim()) }
-
-// scout returns the trial on a small space, or nil. Basins differ on coarse levels, where many starts are cheap.
-func (t *trial) scout() *trial {
-	r, levels := *t.request, slices.Clone(t.Levels)
+// scout returns one that is smaller unless it is thorough, or nil.
+func (t *trial) scout(thorough bool) *scout {
+	most, rows := []int{20, 40, 130}[t.Dim()-1], 250
+	if thorough {
+		most, rows = 60*t.Dim()*t.Dim(), 2000
+	}
+	levels := slices.Clone(t.Levels)
 	small, err := t.Model, error(nil)
-	for level := slices.Max(levels) - 1; err == nil && level > 0 && small.Space.Dim() > 60*t.Dim()*t.Dim(); level-- {
+	for level := slices.Max(levels) - 1; err == nil && level > 0 && small.Space.Dim() > most; level-- {
 		for axis := range levels {
 			levels[axis] = min(levels[axis], level)
 		}
-		small, err = model.New(r.Equation, r.Family, slices.Clone(levels)...)
+		small, err = model.New(t.Equation, t.Family, slices.Clone(levels)...)
 	}
 	if err != nil {
 		return nil
 	}
-	scout := &trial{Model: small, request: &r, data: t.data, prior: t.prior, likelihood: small.Likelihood(t.data)}
-	scout.guessPrior(float64(t.Dim()) / 2)
+	s := &scout{trial: &trial{Model: small, request: t.request, data: t.data, prior: t.prior, likelihood: small.Likelihood(t.data)}}
+	s.guessPrior(float64(t.Dim()) / 2)
 	for _, place := range t.Space.Embed(small.Space) {
-		scout.theta = append(scout.theta, t.theta[place])
+		s.theta = append(s.theta, t.theta[place])
 	}
-	return scout
+	s.few = s.problem().Subsample(max(rows, 8*small.Space.Dim()))
+	return s
 }
 
-// rival returns the fit with most evidence from the other basins, or nil.
-func (t *trial) rival(ctx context.Context) (best *model.Posterior, bestData model.Data) {
-	scout := t.scout()
-	if scout == nil {
-		return nil, nil
-	}
+// descend returns a rough mode of the subsample, or nil.
+func (s *scout) descend(ctx context.Context, start []float64) []float64 {
+	stride := s.likelihood.Len() / s.few.Likelihood.Len()
+	xi, _, _ := laplace.Descend(ctx, s.few, laplace.Options{Start: start, MaxIterations: 40}, float64(len(start)*stride))
+	return xi
+}
+
+// rival returns the fit with most evidence from the scout's other basins, or nil.
+func (t *trial) rival(ctx context.Context, s *scout) (best *model.Posterior, bestData model.Data) {
 	r := *t.request
 	r.top = max(slices.Max(t.Levels)+1, 8/t.Dim()) // a false branch can draw the level up without end
-	for _, theta := range scout.basins(ctx) {
-		r.Start = scout.Function(theta)
+	for _, theta := range s.basins(ctx) {
+		r.Start = s.Function(theta)
 		// The first fit stands if this one fails.
 		if post, data, err := Fit(ctx, r); err == nil && (best == nil || post.LogEvidence > best.LogEvidence) {
 			best, bestData = post, data
@@ -64,19 +74,19 @@ type basin struct {
 
 // starts returns smooth draws of about the data's size in pairs of opposite
 // sign, and the multiples of the first basis function at which the misfit dips.
-func (t *trial) starts() (starts [][]float64) {
+func (s *scout) starts() (starts [][]float64) {
 	const pairs, rungs = 7, 96
-	smoothness, scale := float64(t.Dim())/2, t.Scale(t.prior)
-	sizes := t.Scale(model.Prior{Amplitude: t.guessAmplitude(smoothness), Smoothness: smoothness})
+	smoothness := float64(s.Dim()) / 2
+	sizes := s.Scale(model.Prior{Amplitude: s.guessAmplitude(smoothness), Smoothness: smoothness})
 	add := func(theta []float64) {
-		vec.Div(theta, theta, scale)
+		vec.Div(theta, theta, s.few.Scale)
 		starts = append(starts, theta)
 	}
 	ladder := dense.New(len(sizes), rungs+1)
 	for k := range rungs + 1 {
 		ladder.Set(0, k, sizes[0]*math.Sinh(float64(k-rungs/2)/6))
 	}
-	misfits := t.problem().Subsample(500).Likelihood.Misfits(ladder)
+	misfits := s.few.Likelihood.Misfits(ladder)
 	for k := 1; k < rungs && len(starts) < 6; k++ {
 		if misfits[k] < min(misfits[k-1], misfits[k+1]) {
 			add(ladder.View(0, k, len(sizes), 1).Clone().Data)
@@ -99,44 +109,54 @@ func opposite(xi []float64) []float64 {
 	return out
 }
 
+// near reports whether two rough modes are the same function, to a tenth.
+func (s *scout) near(a, b []float64) bool {
+	a, b = s.few.Theta(a), s.few.Theta(b)
+	return vec.Distance2(a, b) < 0.01*vec.Dot(a, a)
+}
+
 // basins descends from the starts and from the lowest mode's mirror image.
 // It returns the θ of the few modes that may beat the present one.
-func (t *trial) basins(ctx context.Context) (thetas [][]float64) {
-	whole, open := t.problem(), math.IsNaN(t.request.Prior.Amplitude)
-	weigh := func(xi []float64) basin {
-		phi, _ := whole.Gradient(xi)
-		if open { // On another branch far larger terms may cancel to the data, and the prior would widen for them.
-			phi += float64(len(xi))/2*math.Log1p(vec.Dot(xi, xi)/float64(len(xi))) - vec.Dot(xi, xi)/2
+func (s *scout) basins(ctx context.Context) (thetas [][]float64) {
+	whole, open, n := s.problem(), math.IsNaN(s.request.Prior.Amplitude), float64(s.Space.Dim())
+	var found []basin
+	note := func(xi []float64) {
+		if xi == nil || slices.ContainsFunc(found, func(b basin) bool { return s.near(xi, b.xi) }) {
+			return
 		}
-		return basin{xi, phi}
-	}
-	present := basin{t.options().Start, math.Inf(1)}
-	if xi, _, err := laplace.Descend(ctx, whole, t.options(), 1); err == nil {
-		present = weigh(xi)
-	}
-	p, found := whole.Subsample(t.rows()), []basin{present}
-	descend := func(start []float64) {
-		if xi, _, err := laplace.Descend(ctx, p, laplace.Options{Start: start, MaxIterations: restartSteps}, float64(p.Dim())); err == nil {
-			found = append(found, weigh(xi))
+		// The subsample's own noise would decide between close modes.
+		xi, phi, err := laplace.Descend(ctx, whole, laplace.Options{Start: xi, MaxIterations: 10}, n)
+		if squares := vec.Dot(xi, xi); open { // On another branch far larger terms may cancel to the data, and the prior would widen for them.
+			phi += n/2*math.Log1p(squares/n) - squares/2
+		}
+		if err == nil {
+			found = append(found, basin{xi, phi})
 		}
 	}
-	for _, start := range t.starts() {
-		descend(start)
+	present := basin{s.options().Start, math.Inf(1)}
+	if note(present.xi); found != nil {
+		present = found[0]
+	}
+	starts := s.starts()
+	par.For(len(starts), func(_, i int) { starts[i] = s.descend(ctx, starts[i]) })
+	for _, xi := range starts {
+		note(xi)
+	}
+	if found == nil {
+		return nil
 	}
 	byPhi := func(a, b basin) int { return cmp.Compare(a.phi, b.phi) }
-	descend(opposite(slices.MinFunc(found, byPhi).xi))
+	note(s.descend(ctx, opposite(slices.MinFunc(found, byPhi).xi)))
 	slices.SortStableFunc(found, byPhi)
 	// Φ decides under a given prior. An open one may yet suit a mode that now looks worse.
 	most, limit := 1, present.phi-1
 	if open {
-		most, limit = 3, found[0].phi+float64(p.Dim())+float64(t.data.Len())/10
+		most, limit = 3, found[0].phi+n+float64(s.data.Len())/10
 	}
-	known := [][]float64{p.Theta(present.xi)}
+	known := [][]float64{present.xi}
 	for _, b := range found {
-		theta := p.Theta(b.xi)
-		near := func(other []float64) bool { return vec.Distance2(theta, other) < 0.01*vec.Dot(theta, theta) }
-		if len(thetas) < most && b.phi < limit && (b.phi < present.phi-1 && thetas == nil || !slices.ContainsFunc(known, near)) {
-			thetas, known = append(thetas, theta), append(known, theta)
+		if len(thetas) < most && b.phi < limit && !slices.ContainsFunc(known, func(xi []float64) bool { return s.near(b.xi, xi) }) {
+			thetas, known = append(thetas, whole.Theta(b.xi)), append(known, b.xi)
 		}
 	}
 	return thetas

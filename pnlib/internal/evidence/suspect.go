@@ -11,12 +11,19 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/vec"
 )
 
-// suspect reports whether there may be a better mode than a fit's, which is nil if the search failed.
-func (t *trial) suspect(ctx context.Context, fit *laplace.Approximation) bool {
-	if t.likelihood.Linear() || t.request.Start != nil || t.request.MaxIterations != 0 {
-		return false
+// suspect returns a scout if there may be a better mode than a fit's, which is nil if the search failed.
+func (t *trial) suspect(ctx context.Context, fit *laplace.Approximation) *scout {
+	switch {
+	case t.likelihood.Linear() || t.request.Start != nil || t.request.MaxIterations != 0:
+		return nil
+	case fit == nil || t.unexplained(fit):
+		return t.scout(true)
+	case t.folded():
+		return t.scout(t.request.open())
+	case t.likelihood.Odd():
+		return nil
 	}
-	return fit == nil || t.unexplained(fit) || t.folded() || !t.likelihood.Odd() && t.mirrored(ctx, fit)
+	return t.mirrored(ctx, fit)
 }
 
 func (t *trial) unexplained(fit *laplace.Approximation) bool {
@@ -27,9 +34,9 @@ func (t *trial) unexplained(fit *laplace.Approximation) bool {
 	return squares > 1.1*n+4*math.Sqrt(2*n) && squares*sigma*sigma > 1e-4*t.likelihood.Squares()
 }
 
-// mirrored reports whether the mode's mirror image points to another basin. An even
+// mirrored returns a scout if the mode's mirror image points to another basin. An even
 // part of L, such as u² or |∇u|, makes false modes that leave ordinary residuals.
-func (t *trial) mirrored(ctx context.Context, fit *laplace.Approximation) bool {
+func (t *trial) mirrored(ctx context.Context, fit *laplace.Approximation) *scout {
 	few := t.problem().Subsample(100)
 	var phi [3]float64
 	for i := range phi {
@@ -40,22 +47,19 @@ func (t *trial) mirrored(ctx context.Context, fit *laplace.Approximation) bool {
 	// Were L linear, Φ would rise four times as far at the mirror image as at 0. Were it monotone, further.
 	rise := (phi[2] - phi[0]) / (phi[1] - phi[0])
 	if !(rise < 2.5 && phi[1]-phi[0] > 10) {
-		return false
+		return nil
 	}
 	// A rough prior that was fitted to a false mode makes its mirror image slide back.
 	bent := func(jet expr.Index) bool { return jet.Order() > 0 && t.Operator.Partial(jet).HasU() }
-	if rise <= 1 || math.IsNaN(t.request.Prior.Amplitude) && slices.ContainsFunc(t.Operator.Jets(), bent) {
-		return true
+	s := t.scout(t.request.open())
+	if s == nil || rise <= 1 || math.IsNaN(t.request.Prior.Amplitude) && slices.ContainsFunc(t.Operator.Jets(), bent) {
+		return s
 	}
-	scout := t.scout()
-	if scout == nil {
-		return false
+	mode := s.options().Start
+	if there := s.descend(ctx, opposite(mode)); there == nil || s.near(there, mode) {
+		return nil
 	}
-	p, o := scout.problem().Subsample(scout.rows()), scout.options()
-	_, here, err := laplace.Descend(ctx, p, o, 0.1)
-	o.Start, o.MaxIterations = opposite(o.Start), restartSteps
-	_, there, failure := laplace.Descend(ctx, p, o, 0.1)
-	return err == nil && failure == nil && math.Abs(there-here) > 0.5
+	return s
 }
 
 // folded reports whether DL's term of order 0 works against its elliptic part, as in the equations

@@ -93,6 +93,9 @@ func (e *ConvergenceError) Unwrap() error { return e.Cause }
 // definite, and returns the Laplace approximation.
 func Fit(ctx context.Context, p Problem, o Options) (*Approximation, error) {
 	s, err := begin(ctx, p, o)
+	if err == nil && s.constant && !s.large {
+		_, err = s.factor(ctx) // it is the final Hessian already
+	}
 	if err != nil {
 		return nil, s.explain(ctx, err)
 	}

@@ -95,9 +95,10 @@ func (m *model) iterate(ctx context.Context, b []float64, tolerance float64) ([]
 		cost += 12 * n * n
 	}
 	limit, coarse := int((n*n*(n/6+180)-m.spent)/cost), min(len(b)/4, 400)
+	// Building a preconditioner pays only if several solves can follow.
 	if m.large {
 		limit, coarse = krylovLimit, min(len(b)/2, coarseLimit)
-	} else if limit < 8 || m.illConditioned || !m.form.Sparse() {
+	} else if limit < 8 || limit < 30 && m.preconditioner == nil || m.illConditioned || !m.form.Sparse() {
 		return nil, nil
 	}
 	if m.preconditioner == nil {

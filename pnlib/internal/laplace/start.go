@@ -23,7 +23,7 @@ func (p Problem) Subsample(rows int) Problem { return p.thinned(p.Likelihood.Len
 // steps from the prior mean cost little. It reports whether it did.
 func (s *search) startCoarse(ctx context.Context) bool {
 	fine := s.Likelihood.Space
-	if !s.form.Sparse() || fine.Cells() < 256 {
+	if fine.Cells() < 256 {
 		return false
 	}
 	sub := fine.Coarser(2)

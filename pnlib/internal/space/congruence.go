@@ -28,11 +28,10 @@ func (f *Form) Lower(out dense.Matrix, level int, finish func(row int)) {
 	last := len(f.bands) - 1
 	b, t := f.bands[last], k.change[last]
 	if last == 0 {
-		half := dense.New(t.Rows, t.Cols)
+		half := f.scratch(t.Rows, t.Cols)
 		b.times(half, f.data, t, make([]float64, tileRoom))
-		full := dense.Product(t.T(), half)
+		dense.LowerProduct(out, b.toMultilevel.View(0, 0, t.Cols, t.Rows), half)
 		for i := range out.Rows {
-			copy(out.Row(i), full.Row(i)[:i+1])
 			finish(i)
 		}
 		return
@@ -40,10 +39,7 @@ func (f *Form) Lower(out dense.Matrix, level int, finish func(row int)) {
 	pairs := b.width * b.size()
 	slices := len(f.data) / pairs
 	// Row r holds, for each pair of the earlier axes, column r of its TᵀGT: descend takes a pair's partner as the row.
-	if len(f.halfway) < t.Cols*slices*t.Cols {
-		f.halfway = vec.Make(t.Cols * slices * t.Cols)
-	}
-	z := dense.Of(t.Cols, slices*t.Cols, f.halfway)
+	z := f.scratch(t.Cols, slices*t.Cols)
 	par.Ranges(slices, 1+1<<21/(t.Rows*t.Cols*t.Cols), func(_, lo, hi int) {
 		half, tile := dense.New(t.Rows, t.Cols), make([]float64, tileRoom)
 		for i := lo; i < hi; i++ {
@@ -57,6 +53,13 @@ func (f *Form) Lower(out dense.Matrix, level int, finish func(row int)) {
 			k.descend(last-1, z.Row(r), t.Cols, r, &rooms[worker])
 		}
 	})
+}
+
+func (f *Form) scratch(rows, cols int) dense.Matrix {
+	if len(f.halfway) < rows*cols {
+		f.halfway = vec.Make(rows * cols)
+	}
+	return dense.Of(rows, cols, f.halfway)
 }
 
 // Matrix returns the form's whole matrix in the multilevel basis.
