@@ -76,6 +76,8 @@ func (r *Request) open() bool {
 	return math.IsNaN(r.Prior.Amplitude+r.Prior.Smoothness) || r.noiseOpen()
 }
 
+func (r *Request) amplitudeOpen() bool { return math.IsNaN(r.Prior.Amplitude) }
+
 func (r *Request) noiseOpen() bool {
 	return slices.ContainsFunc(r.Data, func(g model.Group) bool { return g.Sigma == 0 })
 }

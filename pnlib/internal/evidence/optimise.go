@@ -35,7 +35,7 @@ func (t *trial) optimise(ctx context.Context) error {
 				return nil
 			}
 			next, fraction = t.plan(fit), min(1, 2*fraction)
-			if math.IsNaN(t.request.Prior.Amplitude) {
+			if t.request.amplitudeOpen() {
 				t.doubt = next.doubt()
 			}
 			best = *t
@@ -86,7 +86,7 @@ func (t *trial) move(p plan, fraction float64) float64 {
 	if lo, hi := t.smoothnessRange(); math.IsNaN(t.request.Prior.Smoothness) {
 		bounds = [2]float64{lo - t.prior.Smoothness, hi - t.prior.Smoothness}
 	}
-	by, gain := p.maximise(math.IsNaN(t.request.Prior.Amplitude), bounds, fraction == 1)
+	by, gain := p.maximise(t.request.amplitudeOpen(), bounds, fraction == 1)
 	t.prior.Amplitude *= math.Exp(fraction * by.logAmplitude)
 	t.prior.Smoothness += fraction * by.smoothness
 	return fraction * (gain + p.noiseGain)

@@ -118,7 +118,7 @@ func (s *scout) near(a, b []float64) bool {
 // basins descends from the starts and from the lowest mode's mirror image.
 // It returns the θ of the few modes that may beat the present one.
 func (s *scout) basins(ctx context.Context) (thetas [][]float64) {
-	whole, open, n := s.problem(), math.IsNaN(s.request.Prior.Amplitude), float64(s.Space.Dim())
+	whole, open, n := s.problem(), s.request.amplitudeOpen(), float64(s.Space.Dim())
 	var found []basin
 	note := func(xi []float64) {
 		if xi == nil || slices.ContainsFunc(found, func(b basin) bool { return s.near(xi, b.xi) }) {

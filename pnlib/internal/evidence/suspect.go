@@ -52,7 +52,7 @@ func (t *trial) mirrored(ctx context.Context, fit *laplace.Approximation) *scout
 	// A rough prior that was fitted to a false mode makes its mirror image slide back.
 	bent := func(jet expr.Index) bool { return jet.Order() > 0 && t.Operator.Partial(jet).HasU() }
 	s := t.scout(t.request.open())
-	if s == nil || rise <= 1 || math.IsNaN(t.request.Prior.Amplitude) && slices.ContainsFunc(t.Operator.Jets(), bent) {
+	if s == nil || rise <= 1 || t.request.amplitudeOpen() && slices.ContainsFunc(t.Operator.Jets(), bent) {
 		return s
 	}
 	mode := s.options().Start
@@ -80,7 +80,7 @@ func (t *trial) folded() bool {
 	u, x := t.Function(t.theta), t.data[0].X
 	values := expr.Eval(space.Slice(x, 0, min(64, len(x[0]))), reaction.Substitute(u), expr.Add(lowest...).Substitute(u))
 	threshold, against := -1.0, 0
-	if math.IsNaN(t.request.Prior.Amplitude) {
+	if t.request.amplitudeOpen() {
 		threshold = -0.01
 	}
 	for i, v := range values[0] {

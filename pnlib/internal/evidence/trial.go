@@ -85,7 +85,7 @@ func (t *trial) guessPrior(smoothness float64) {
 	if math.IsNaN(t.request.Prior.Smoothness) {
 		t.prior.Smoothness = smoothness
 	}
-	if math.IsNaN(t.request.Prior.Amplitude) {
+	if t.request.amplitudeOpen() {
 		t.prior.Amplitude = t.guessAmplitude(t.prior.Smoothness)
 	}
 }

@@ -206,8 +206,7 @@ func (b *builder) derive(e *Expr, order Index, at int) *Expr {
 	if order.Order() > MaxOrder {
 		failOrder(at, order.Order())
 	}
-	refuseJumps(e, order, b.gradient, at)
-	e = b.gradient.of(e, order)
+	e = b.gradient.ofText(e, order, at)
 	e.walk(func(n *Expr) {
 		b.budget--
 		if n.kind != coordinate && n.index.Order() > MaxOrder {
@@ -242,8 +241,7 @@ func (s Scope) value(name string, at int) (*Expr, bool) {
 		if order.Order() > MaxOrder {
 			failOrder(at, order.Order())
 		}
-		refuseJumps(s.Names[base], order, newGradient(unlimited()), at)
-		return s.Names[base].D(order), true
+		return newGradient(unlimited()).ofText(s.Names[base], order, at), true
 	}
 	return Const(math.E), name == "e"
 }

@@ -13,8 +13,8 @@ func (e *Expr) Steps() (arguments []*Expr) {
 	return arguments
 }
 
-// refuseJumps fails if a derivative of e would pass through a step.
-func refuseJumps(e *Expr, order Index, g gradient, at int) {
+// ofText is of for a user's text, in which a derivative that passes through a step fails.
+func (g gradient) ofText(e *Expr, order Index, at int) *Expr {
 	for axis, times := range order {
 		for range times {
 			if slices.ContainsFunc(e.Steps(), func(step *Expr) bool { return !g[axis].of(step).IsZero() }) {
@@ -24,4 +24,5 @@ func refuseJumps(e *Expr, order Index, g gradient, at int) {
 			e = g[axis].of(e)
 		}
 	}
+	return e
 }

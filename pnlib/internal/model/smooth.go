@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
-	"github.com/pnlab/pnlab/pnlib/internal/space"
 	"github.com/pnlab/pnlab/pnlib/internal/vec"
 )
 
@@ -72,7 +71,7 @@ func (e *Equation) jump(f *expr.Expr) []float64 {
 		before, after := expr.Eval(from, f)[0], expr.Eval(to(), f, step)
 		for i, inside := range e.Domain.Mask(from) {
 			if inside && after[1][i]*side[i] < 0 && math.Abs(after[0][i]-before[i]) > 1e-3*size {
-				return slices.Concat(space.Slice(from, i, i+1)...)
+				return Point(from, i)
 			}
 		}
 	}
