@@ -41,12 +41,9 @@ func (p Posterior) CheckResiduals() (ResidualCheck, error) {
 			return check, err
 		}
 		for i, g := range parts {
-			z, points := g.residuals, noise.Points{Lo: f.setting.Domain.Lo, Hi: f.setting.Domain.Hi}
+			z, points := g.residuals, noise.Points{Lo: f.setting.Domain.Lo, Hi: f.setting.Domain.Hi, X: g.x}
 			for _, row := range g.Outliers {
 				z[row] = 0
-			}
-			for _, x := range g.X {
-				points.X = append(points.X, g.Centres(x))
 			}
 			// A fit that shrinks takes up to twice its degrees of freedom from the sum of squares.
 			spent := min(2*g.DegreesOfFreedom, float64(f.record.Dimension)) + float64(len(g.Outliers))
@@ -73,6 +70,9 @@ func (p Posterior) CheckResiduals() (ResidualCheck, error) {
 			fault(c.Pattern, " have a pattern: check the equation and the boundary conditions, or raise the level.")
 			if !g.Varying {
 				fault(c.Varies, " are larger in some places than in others: give each row its σ, or leave out σ and the amplitude.")
+			}
+			if g.places != nil && c.Outlier < noise.Alarm {
+				c.Row = slices.Index(g.places, int32(c.Row))
 			}
 			fault(c.Outlier, " hold an outlier, %s: look for a slip there, or allow for Student noise.", g.place(c.Row))
 		}

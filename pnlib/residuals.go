@@ -18,8 +18,11 @@ type Residuals struct {
 // residualPart holds the residuals of one part of the data.
 type residualPart struct {
 	group
-	fitted, residuals []float64
 	inverse.Part
+	// residuals and their points x may be in an order of their own, in which row i has the place places[i].
+	residuals []float64
+	x         [][]float64
+	places    []int32
 }
 
 // weight is 0 for a row that the fit set aside as an outlier, and otherwise 1.
@@ -40,13 +43,15 @@ func (p Posterior) Residuals() Residuals {
 		groups, _ := f.data.get() // bound has read them
 		for i, g := range data {
 			g.Of = f.inferred(g.Of)
-			var fitted []float64
+			part := residualPart{group: groups[i], Part: inverse.Part{DegreesOfFreedom: float64(f.record.Dimension)}}
 			if mode := f.seriesMode(); mode != nil && g.Ends == nil {
-				fitted = mode.Predict(data, i)
+				part.residuals, part.x, part.places = mode.Residuals(data, i)
 			} else {
-				fitted = g.Predict(f.MAP()...)
+				part.residuals = g.Residuals(f.MAP()...)
+				for _, x := range g.X {
+					part.x = append(part.x, g.Centres(x))
+				}
 			}
-			part := residualPart{groups[i], fitted, g.Standardise(fitted), inverse.Part{DegreesOfFreedom: float64(f.record.Dimension)}}
 			if i < len(f.record.Parts) {
 				part.Part = f.record.Parts[i]
 			}
@@ -62,7 +67,7 @@ func (r Residuals) get() ([]residualPart, error) { return r.parts.get("residuals
 func (r Residuals) Values() (values []float64, err error) {
 	parts, err := r.get()
 	for _, part := range parts {
-		values = append(values, part.residuals...)
+		values = append(values, gather(part.residuals, part.places)...)
 	}
 	return values, err
 }
@@ -73,7 +78,11 @@ func (r Residuals) Table() (Table, error) {
 		s, _ := r.post.place() // the residuals came from it
 		t := Table{Title: "Residuals", Columns: slices.Concat([]string{"row"}, s.scope.Axes, []string{"observed", "value", "fitted", "residual / σ", "weight"})}
 		for _, part := range parts {
-			for i, y := range part.Y {
+			for i, z := range gather(part.residuals, part.places) {
+				noise := part.Sigma
+				if part.Weight != nil {
+					noise /= part.Weight[i]
+				}
 				row := []any{len(t.Rows) + 1}
 				if part.origin != nil {
 					row[0] = part.place(i)
@@ -81,7 +90,7 @@ func (r Residuals) Table() (Table, error) {
 				for _, column := range part.X {
 					row = append(row, column[i])
 				}
-				t.Rows = append(t.Rows, append(row, part.of, y, part.fitted[i], part.residuals[i], part.weight(i)))
+				t.Rows = append(t.Rows, append(row, part.of, part.Y[i], part.Y[i]-noise*z, z, part.weight(i)))
 			}
 		}
 		return t, nil
@@ -105,7 +114,7 @@ func (r Residuals) Plot() Figure {
 				if len(parts) > 1 && k < 6 {
 					points.Label = part.of
 				}
-				for i, z := range part.residuals {
+				for i, z := range gather(part.residuals, part.places) {
 					to := &points
 					if part.weight(i) < 0.5 {
 						to = &outliers

@@ -18,6 +18,7 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	_ "github.com/pnlab/pnlab/pnlib/internal/num/seeded"
+	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 	"github.com/pnlab/pnlab/pnlib/internal/space"
 )
 
@@ -120,7 +121,7 @@ func TestPredictionsKeepTheOrderOfTheRows(t *testing.T) {
 	post := fitted(t, m, data, prior, laplace.Options{})
 	for range 2 {
 		for part, g := range data {
-			if !floats.EqualApprox(post.Predict(data, part), g.Predict(post.MAP()), 1e-10) {
+			if z, _, places := post.Residuals(data, part); !floats.EqualApprox(vec.Pick(z, places), g.Residuals(post.MAP()), 1e-8) {
 				t.Errorf("the predictions of part %d differ", part)
 			}
 		}

@@ -40,13 +40,16 @@ func (p *Posterior) coordinates() laplace.Problem { return laplace.Problem{Scale
 // MAP returns the mode as a function.
 func (p *Posterior) MAP() *expr.Expr { return p.mode() }
 
-// Predict returns the values at the MAP of one part of the data that were fitted.
+// Residuals returns the standardised residuals at the MAP of one part of the data that were fitted, in the order of likelihood.Residuals.
 // Sorting the rows by cell is quicker than evaluating the MAP at points in no order.
-func (p *Posterior) Predict(data Data, part int) []float64 {
-	if p.Sorted == nil {
-		return p.Likelihood(data[part:part+1]).Predict(0, p.Theta)
+func (p *Posterior) Residuals(data Data, part int) (z []float64, x [][]float64, places []int32) {
+	sorted := p.Sorted
+	if sorted == nil {
+		sorted = p.Likelihood(data)
 	}
-	return p.Sorted.Predict(part, p.Theta)
+	z, x, places = sorted.Residuals(part, p.Theta)
+	vec.Scale(z, 1/data[0].Sigma, z)
+	return z, x, places
 }
 
 // Root returns a matrix B for which B·Bᵀ is the covariance of θ. It has at least n columns.

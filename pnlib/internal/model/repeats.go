@@ -1,6 +1,12 @@
 package model
 
-import "math"
+import (
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/pnlab/pnlab/pnlib/internal/num/par"
+)
 
 // tieShare is the share of ties above which they are taken for copies. True replicates
 // tie too, where values are rounded, but not nearly all of them do.
@@ -26,21 +32,38 @@ type Repeat struct{ Row, First int32 }
 // Repeats searches about one row in every stride, and returns how many it searched.
 // The rows are picked by their content, so that a copy is searched if its original is.
 func (g Group) Repeats(stride int) (found []Repeat, searched int) {
-	first, limit := map[reading]int32{}, math.MaxUint64/uint64(stride)
-	for row, v := range g.Y {
-		const golden = 0x9e3779b97f4a7c15
-		hash := (math.Float64bits(v)*golden>>29 ^ math.Float64bits(g.X[0][row])) * golden
-		if hash = (hash ^ hash>>32) * golden; hash > limit {
-			continue
+	const chunk, golden = 1 << 15, 0x9e3779b97f4a7c15
+	mix := func(hash uint64, v float64) uint64 { return (hash ^ hash>>29 ^ math.Float64bits(v+0)) * golden } // −0 + 0 is 0
+	picked, limit := make([][]int32, (len(g.Y)+chunk-1)/chunk), math.MaxUint64/uint64(stride)
+	par.Ranges(len(g.Y), chunk, func(_, lo, hi int) {
+		rows, x := make([]int32, 0, (hi-lo)/stride*5/4), g.X[0][lo:hi]
+		for i, v := range g.Y[lo:hi] {
+			if mix(mix(mix(0, v), x[i]), 0) <= limit {
+				rows = append(rows, int32(lo+i))
+			}
 		}
-		searched++
-		if earlier, ok := first[g.reading(row)]; ok {
-			found = append(found, Repeat{int32(row), earlier})
+		picked[lo/chunk] = rows
+	})
+	rows := slices.Concat(picked...)
+	// An open table of row numbers, from 1, takes a tenth of the memory of a map.
+	size := bits.Len(uint(2 * len(rows)))
+	table := make([]int32, 1<<size)
+	for _, row := range rows {
+		hash := mix(1, g.Y[row])
+		for _, column := range g.X {
+			hash = mix(hash, column[row])
+		}
+		at := int(hash >> (64 - size))
+		for table[at] != 0 && g.reading(int(table[at]-1)) != g.reading(int(row)) {
+			at = (at + 1) % len(table)
+		}
+		if table[at] == 0 {
+			table[at] = row + 1
 		} else {
-			first[g.reading(row)] = int32(row)
+			found = append(found, Repeat{row, table[at] - 1})
 		}
 	}
-	return found, searched
+	return found, len(rows)
 }
 
 // Pasted reports whether repeats are copies: most follow their originals' order,

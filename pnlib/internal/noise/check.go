@@ -32,35 +32,35 @@ type Check struct {
 // Test checks residuals z, in units of σ, from a fit that spent at most so many degrees of freedom on them.
 func (m Model) Test(p Points, z []float64, spent float64) Check {
 	n := float64(len(z))
-	c := Check{RMS: math.Sqrt(vec.Dot(z, z) / n), Small: 1, Pattern: 1, Varies: 1, Outlier: 1}
+	squares := vec.Dot(z, z)
+	c := Check{RMS: math.Sqrt(squares / n), Small: 1, Pattern: 1, Varies: 1, Outlier: 1}
 	if m.Student != 0 {
 		z = slices.Clone(z)
 		for i, v := range z {
 			tail := distuv.StudentsT{Sigma: 1, Nu: m.Student}.CDF(-math.Abs(v))
 			z[i] = math.Copysign(mathext.NormalQuantile(max(tail, 1e-300)), v)
 		}
+		squares = vec.Dot(z, z)
 	}
-	squares := vec.Dot(z, z)
 	if c.Large = chiSquareTail(squares, n); n-spent >= 1 {
 		c.Small = 1 - chiSquareTail(squares, n-spent)
 	}
 	if !(squares > 0 && squares < math.Inf(1)) {
 		return c
 	}
-	scaled := vec.Make(len(z))
-	vec.Scale(scaled, 1/math.Sqrt(max(1, squares/n)), z)
-	for i, v := range scaled {
-		if math.Abs(v) > math.Abs(scaled[c.Row]) {
-			c.Row = i
-		}
-	}
-	c.Outlier = min(1, n*chiSquareTail(scaled[c.Row]*scaled[c.Row], 1))
+	variance := max(1, squares/n)
 	par.For(2, func(_, test int) {
 		if test == 0 {
-			c.Pattern = p.pattern(scaled, nil, quickRows).P
-		} else {
-			c.Varies = p.Varies(scaled, spent)
+			c.Pattern = p.pattern(z, nil, variance, quickRows).P
+			return
 		}
+		row, largest := 0, 0.0
+		for i, v := range z {
+			if v*v > largest {
+				row, largest = i, v*v
+			}
+		}
+		c.Row, c.Outlier, c.Varies = row, min(1, n*chiSquareTail(largest/variance, 1)), p.Varies(z, spent)
 	})
 	return c
 }

@@ -248,11 +248,12 @@ func (l *Likelihood) GaussNewtonIn(ctx context.Context, theta []float64, b dense
 	return sum
 }
 
-// Predict returns the values at θ of one part of the observations, in their first order.
-func (l *Likelihood) Predict(part int, theta []float64) []float64 {
+// Residuals returns w·(Y − F) at θ for one part of the observations, with their points. Both are in the
+// order of the cells, in which the i-th row has the place places[i]. Only the residuals may be changed.
+func (l *Likelihood) Residuals(part int, theta []float64) (r []float64, x [][]float64, places []int32) {
 	t, c := l.terms[part], l.Space.Expand(dense.Column(theta)).Data
-	sorted, values := vec.Make(len(t.Y)), vec.Make(len(t.Y))
-	par.Ranges(len(t.tasks), 8, func(_, lo, hi int) {
+	r = vec.Make(len(t.Y))
+	par.Ranges(len(t.tasks), 4, func(_, lo, hi int) {
 		w := t.borrow()
 		defer t.scratch.Put(w)
 		w.eachBlock(t.tasks[lo:hi], func(b run) {
@@ -260,13 +261,10 @@ func (l *Likelihood) Predict(part int, theta []float64) []float64 {
 			w.space.Gather(w.local, c, b.cell)
 			w.patch.Values(w.jets, w.local)
 			w.first.Run(b.hi-b.lo, w.in, w.out[:1+len(w.jets)])
-			copy(sorted[b.lo:b.hi], w.out[0])
+			if vec.Sub(r[b.lo:b.hi], w.Y[b.lo:], w.out[0]); w.Weight != nil {
+				vec.Mul(r[b.lo:b.hi], r[b.lo:], w.Weight[b.lo:])
+			}
 		})
 	})
-	par.Ranges(len(values), 1<<15, func(_, lo, hi int) {
-		for i, place := range t.places[lo:hi] {
-			values[lo+i] = sorted[place]
-		}
-	})
-	return values
+	return r, t.X, t.places
 }

@@ -22,19 +22,11 @@ type block struct {
 }
 
 func (b *block) parse(h *Header) {
-	if b.rows == nil {
-		b.rows, b.labels = h.newTable(bytes.Count(b.text, []byte{'\n'})), map[string]string{}
-	}
-	b.clear()
 	if !b.parsePlain(h) {
-		b.clear()
+		b.rows.clear()
+		b.marks = marks{}
 		b.err = b.parseRecords(h)
 	}
-}
-
-func (b *block) clear() {
-	b.rows.clear()
-	b.marks = marks{}
 }
 
 // parseRecords reads rows of any form, and names the first fault.
@@ -105,11 +97,22 @@ func (b *block) parsePlain(h *Header) bool {
 	if h.label >= 0 && column[h.label] >= 0 {
 		return false
 	}
-	text, columns, separator := b.text, b.rows.Columns, h.separator
+	// The copy keeps the lengths, which change with every number, off any cache line that another core writes.
+	text, columns, separator := b.text, append(make([][]float64, 0, 8), b.rows.Columns...), h.separator
 	b.rows.place(0, b.line)
 	for i, line := 0, b.line; i < len(text); line++ {
 		blank := true
 		for at, k := range column {
+			end := separator
+			if at == len(column)-1 {
+				end = '\n'
+			}
+			if k >= 0 && b.marks.point.line != 0 {
+				if v, n := shortDecimal(text[i:]); n > 0 && text[i+n] == end {
+					columns[k], i, blank = append(columns[k], v), i+n+1, false
+					continue
+				}
+			}
 			for text[i] == ' ' && separator != '\t' {
 				i++
 			}
@@ -131,10 +134,6 @@ func (b *block) parsePlain(h *Header) bool {
 			} else if at == h.label {
 				b.addLabel(bytes.Trim(text[i:i+n], `"`))
 			}
-			end := separator
-			if at == len(column)-1 {
-				end = '\n'
-			}
 			if text[i+n] != end {
 				return false
 			}
@@ -144,6 +143,7 @@ func (b *block) parsePlain(h *Header) bool {
 			return false
 		}
 	}
+	copy(b.rows.Columns, columns)
 	return true
 }
 

@@ -17,7 +17,11 @@ const blockSize = 1 << 18
 
 // Decode drops a byte-order mark, and turns the UTF-16 that one announces into UTF-8.
 func Decode(r io.Reader) io.Reader {
-	return transform.NewReader(bufio.NewReaderSize(r, 1<<16), unicode.BOMOverride(transform.Nop))
+	source := bufio.NewReader(r)
+	if start, _ := source.Peek(1); len(start) == 1 && start[0] < 0xef { // no mark begins so; Read reports any error
+		return source
+	}
+	return transform.NewReader(source, unicode.BOMOverride(transform.Nop))
 }
 
 // cellText reads a cell as UTF-8, or else as the Windows-1252 of Excel's plain CSV.
@@ -83,19 +87,23 @@ func (s *scanner) unifyLineEnds(b []byte) (n int) {
 	return n
 }
 
-func (s *scanner) discard(n int) {
-	s.line += bytes.Count(s.pending[:n], []byte{'\n'})
-	s.pending = append(s.pending[:0], s.pending[n:]...)
+func lineCount(text []byte) int { return bytes.Count(text, []byte{'\n'}) }
+
+// skip passes over the first bytes and lines, and moves the rest to a spare buffer, which may be nil.
+func (s *scanner) skip(n, lines int, spare []byte) {
+	if spare == nil && !s.ended {
+		spare = make([]byte, 0, s.size+1)
+	}
+	s.line, s.pending = s.line+lines, append(spare[:0], s.pending[n:]...)
 }
 
-// next fills a block, or returns io.EOF.
-func (s *scanner) next(b *block) error {
-	text, err := s.peek()
-	if err != nil {
-		return err
+// next returns the whole rows that lie ahead with the number of their lines, or io.EOF.
+func (s *scanner) next() (text []byte, lines int, err error) {
+	if text, err = s.peek(); err != nil {
+		return nil, 0, err
 	}
 	if len(text) == 0 {
-		return io.EOF
+		return nil, 0, io.EOF
 	}
 	// A quoted cell may span lines. If no line ends outside quotes, parsing names the fault.
 	end := len(text)
@@ -104,10 +112,8 @@ func (s *scanner) next(b *block) error {
 		quotes -= bytes.Count(text[start:end], []byte{'"'})
 		end = start
 	}
-	if end == 0 {
-		end = len(text)
+	if end > 0 {
+		text = text[:end]
 	}
-	b.text, b.line = append(b.text[:0], text[:end]...), s.line
-	s.discard(end)
-	return nil
+	return text, lineCount(text), nil
 }

@@ -1,7 +1,6 @@
 package table
 
 import (
-	"bytes"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -49,11 +48,11 @@ func readFile(path string, schema Schema) (*Table, error) {
 	case ".xlsx", ".xlsm":
 		return readWorkbook(file, schema)
 	}
-	size := int64(blockSize)
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
-		size = min(size, 2*info.Size()+64) // a small file is one block, also if UTF-16 grows on decoding
+		// A small file is one block, also if UTF-16 grows on decoding.
+		return read(newScanner(file, int(min(blockSize, 2*info.Size()+64))), schema, info.Size())
 	}
-	return read(newScanner(file, int(size)), schema, countLines(file, schema.MaxRows))
+	return read(newScanner(file, blockSize), schema, 0)
 }
 
 func readWorkbook(file io.Reader, schema Schema) (*Table, error) {
@@ -73,19 +72,4 @@ func readWorkbook(file io.Reader, schema Schema) (*Table, error) {
 	}
 	t.Notes = append(t.Notes, note)
 	return t, nil
-}
-
-// countLines lets the columns be allocated once. It stops at limit, and is 0 for a pipe.
-func countLines(file *os.File, limit int) int {
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() {
-		return 0
-	}
-	buffer, feeds, returns := make([]byte, min(info.Size(), blockSize)), 0, 0
-	for at := int64(0); at < info.Size() && feeds < limit; at += blockSize {
-		n, _ := file.ReadAt(buffer, at) // the next pass meets any error again
-		feeds += bytes.Count(buffer[:n], []byte{'\n'})
-		returns += bytes.Count(buffer[:n], []byte{'\r'})
-	}
-	return min(limit, max(feeds, returns)+1)
 }

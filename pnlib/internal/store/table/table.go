@@ -8,8 +8,10 @@ import (
 	"io"
 	"io/fs"
 	"sort"
+	"sync"
 
 	"github.com/pnlab/pnlab/pnlib/internal/num/par"
+	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
 // Schema says which columns to read.
@@ -114,7 +116,8 @@ func asFault(err error) *Error {
 	return &Error{Err: err}
 }
 
-func read(s *scanner, schema Schema, capacity int) (*Table, error) {
+// read takes the size of the text in bytes, or 0 if that is unknown.
+func read(s *scanner, schema Schema, size int64) (*Table, error) {
 	head, err := s.peek()
 	if err != nil {
 		return nil, err
@@ -124,22 +127,17 @@ func read(s *scanner, schema Schema, capacity int) (*Table, error) {
 		return nil, err
 	}
 	h.missing = schema.Missing
-	t := h.newTable(capacity)
+	// Memory that is never touched costs nothing, so the guess at the rows is generous.
+	t := h.newTable(int(min(1.2*float64(size)*float64(lineCount(head))/float64(len(head)), float64(schema.MaxRows))))
 	for _, l := range units {
 		t.Notes = append(t.Notes, fmt.Sprintf("row %d, %s, was taken for units, and nothing was converted", l.number, quote(string(l.text))))
 	}
-	s.discard(h.end)
+	s.skip(h.end, lineCount(head[:h.end]), head)
 	var seen marks
-	blocks := make([]block, 4*par.Workers())
 	for err == nil {
-		n := 0
-		for ; n < len(blocks); n++ {
-			if err = s.next(&blocks[n]); err != nil {
-				break
-			}
-		}
-		par.For(n, func(_, i int) { blocks[i].parse(h) })
-		for _, b := range blocks[:n] {
+		var blocks []*block
+		blocks, err = t.fill(s, h)
+		for _, b := range blocks {
 			if b.err != nil {
 				return nil, b.err
 			}
@@ -159,6 +157,59 @@ func read(s *scanner, schema Schema, capacity int) (*Table, error) {
 	return t, seen.check(h.separator)
 }
 
+// fill parses blocks, on all cores, straight into the spare capacity of the columns, until that runs out or something fails.
+// Each block gets room for as many rows as it has lines.
+func (t *Table) fill(s *scanner, h *Header) (blocks []*block, err error) {
+	text, lines, err := s.next()
+	if err != nil {
+		return nil, err
+	}
+	if t.Len()+lines > cap(t.Columns[0]) {
+		old := *t
+		*t = *h.newTable(2*t.Len() + lines)
+		t.Notes = old.Notes
+		t.extend(&old)
+	}
+	var turn sync.Mutex
+	used, failed, workers := t.Len(), false, par.Workers()
+	// take returns the next block, whose text lies in a buffer that it has swapped for the worker's.
+	take := func(last *block) *block {
+		turn.Lock()
+		defer turn.Unlock()
+		if failed = failed || last.err != nil; text == nil && err == nil && !failed {
+			text, lines, err = s.next()
+		}
+		if err != nil || failed || used+lines > cap(t.Columns[0]) {
+			return nil
+		}
+		b := &block{text: text, line: s.line, rows: t.spare(used, used+lines), labels: last.labels}
+		s.skip(len(text), lines, last.text)
+		blocks, used, text = append(blocks, b), used+lines, nil
+		return b
+	}
+	if s.ended {
+		workers = 1
+	}
+	par.For(workers, func(int, int) {
+		for b := take(&block{labels: map[string]string{}}); b != nil; b = take(b) {
+			b.parse(h)
+		}
+	})
+	return blocks, err
+}
+
+// spare returns an empty table in the capacity for the rows from lo to hi.
+func (t *Table) spare(lo, hi int) *Table {
+	part := &Table{}
+	for _, column := range t.Columns {
+		part.Columns = append(part.Columns, column[lo:lo:hi])
+	}
+	if t.Labels != nil {
+		part.Labels = t.Labels[lo:lo:hi]
+	}
+	return part
+}
+
 // place notes the line on which a row begins. Rows are placed in order.
 func (t *Table) place(row, line int) {
 	if n := len(t.lines); n == 0 || line-t.lines[n-1].line != row-t.lines[n-1].row {
@@ -166,6 +217,7 @@ func (t *Table) place(row, line int) {
 	}
 }
 
+// extend appends rows. Those that lie in their place already are not moved.
 func (t *Table) extend(rows *Table) {
 	for _, a := range rows.lines {
 		t.place(t.Len()+a.row, a.line)
@@ -187,7 +239,7 @@ func (t *Table) clear() {
 func (h *Header) newTable(capacity int) *Table {
 	t := &Table{Columns: make([][]float64, len(h.numbers))}
 	for k := range t.Columns {
-		t.Columns[k] = make([]float64, 0, capacity)
+		t.Columns[k] = vec.Make(capacity)[:0]
 	}
 	if h.label >= 0 {
 		t.Labels = make([]string, 0, capacity)
