@@ -106,6 +106,7 @@ type nodes struct {
 	degree int
 	xi     [][]float64
 	root   []float64 // square roots of weights that sum to 1; nil unless the points are a quadrature rule
+	shape  [3]int    // the ticks along each axis, if the points are their product with the last axis running fastest
 
 	mutex           sync.Mutex
 	tables, moments []table
@@ -174,19 +175,19 @@ type axisRule struct {
 	from, to, first, step float64
 }
 
-// pieces returns the rule's nodes, and its weights, which sum to 1.
-func (r axisRule) pieces() (xi, weights [][]float64) {
+// ticks returns the rule's nodes, and its weights, which sum to 1.
+func (r axisRule) ticks() (xi, weights []float64) {
 	if r.from == r.to {
-		return [][]float64{{r.from}}, [][]float64{{1}}
+		return []float64{r.from}, []float64{1}
 	}
+	x, w := make([]float64, r.points), make([]float64, r.points)
 	for lo, hi := r.from, r.first; lo < r.to; lo, hi = hi, hi+r.step {
 		if r.step == 0 || hi > r.to-1e-6*r.step {
 			hi = r.to
 		}
-		x, w := make([]float64, r.points), make([]float64, r.points)
 		quad.Legendre{}.FixedLocations(x, w, lo, hi)
 		vec.Scale(w, 1/(r.to-r.from), w)
-		xi, weights = append(xi, x), append(weights, w)
+		xi, weights = append(xi, x...), append(weights, w...)
 	}
 	return xi, weights
 }
@@ -197,29 +198,31 @@ type productRule struct {
 	axes   [3]axisRule
 }
 
-// nodes keeps the points of each piece together, as splines are evaluated a cell at a time.
 func (r productRule) nodes(dim int) *nodes {
-	var xi, w [3][][]float64
-	volume := true
-	for a := range 3 {
-		xi[a], w[a] = r.axes[a].pieces()
-		volume = volume && (a >= dim || r.axes[a].from < r.axes[a].to)
+	var xi, w [3][]float64
+	n, volume, composite := &nodes{degree: r.degree, xi: make([][]float64, dim)}, true, false
+	for a, rule := range r.axes {
+		xi[a], w[a] = rule.ticks()
+		n.shape[a], volume, composite = len(xi[a]), volume && (a >= dim || rule.from < rule.to), composite || rule.step != 0
 	}
-	n := &nodes{degree: r.degree, xi: make([][]float64, dim)}
-	product(len(xi[0]), len(xi[1]), len(xi[2]), func(p [3]int) {
-		product(len(xi[0][p[0]]), len(xi[1][p[1]]), len(xi[2][p[2]]), func(i [3]int) {
-			weight := 1.0
-			for a := range dim {
-				n.xi[a] = append(n.xi[a], xi[a][p[a]][i[a]])
-				weight *= w[a][p[a]][i[a]]
-			}
-			n.root = append(n.root, math.Sqrt(weight))
-		})
+	size := n.shape[0] * n.shape[1] * n.shape[2]
+	for a := range n.xi {
+		n.xi[a] = make([]float64, 0, size)
+	}
+	n.root = make([]float64, 0, size)
+	product(n.shape[0], n.shape[1], n.shape[2], func(i [3]int) {
+		weight := 1.0
+		for a := range dim {
+			n.xi[a] = append(n.xi[a], xi[a][i[a]])
+			weight *= w[a][i[a]]
+		}
+		n.root = append(n.root, weight)
 	})
+	vec.Sqrt(n.root, n.root)
 	if volume {
 		n.prepareMoments(false)
 	}
-	if volume && len(xi[0])*len(xi[1])*len(xi[2]) > 1 {
+	if volume && composite {
 		// A composite rule has too few points a piece to keep the basis orthonormal. Moments must still reproduce polynomials.
 		gram := dense.New(n.test.Rows, n.test.Rows)
 		dense.DotsLowerAdd(gram, n.test, n.table(expr.Index{}))

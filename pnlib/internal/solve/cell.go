@@ -56,13 +56,13 @@ func (s *system) newCell(o outline, old *cell) *cell {
 	k := &cell{outline: o, inner: o.box, whole: true, volume: o.measure(), basis: basisSize(s.dim, o.degree)}
 	k.unknowns = s.States*k.basis + len(s.sources)
 	if s.Domain.Inside == nil {
-		k.interior = s.newPatch(s.interior, k, s.productNodes(k, k.box, k.degree+2), nil)
+		k.interior = s.newPatch(s.interior, k, s.productNodes(s.interior, k, k.box, k.degree+2), nil)
 		for i, side := range s.Domain.Sides {
 			face := k.box
 			at := [2]float64{face.lo[side.Axis], face.hi[side.Axis]}[side.End]
 			if s.sides[i] != nil && at == [2][]float64{s.Domain.Lo, s.Domain.Hi}[side.End][side.Axis] {
 				face.lo[side.Axis], face.hi[side.Axis] = at, at
-				p := s.newPatch(s.sides[i], k, s.productNodes(k, face, k.degree+2), nil)
+				p := s.newPatch(s.sides[i], k, s.productNodes(s.sides[i], k, face, k.degree+2), nil)
 				k.sides = append(k.sides, &link{[]*patch{p}, i, side.Axis, face, face.measure()})
 			}
 		}
@@ -82,7 +82,7 @@ func (s *system) newCell(o outline, old *cell) *cell {
 	case part.Overlap == domain.Outside || part.Overlap == domain.Cut && len(part.Rule.W) < k.basis:
 		return nil
 	case part.Overlap == domain.Whole:
-		k.interior = s.newPatch(s.interior, k, s.productNodes(k, k.box, k.degree+2), nil)
+		k.interior = s.newPatch(s.interior, k, s.productNodes(s.interior, k, k.box, k.degree+2), nil)
 	default:
 		k.inner, k.whole, k.volume = newBox(part.Lo, part.Hi), false, vec.Sum(part.Rule.W)
 		part.Rule = s.thin(part.Rule, k.inner, points, true)
@@ -124,6 +124,17 @@ func (k *cell) ruleNodes(r domain.Rule) *nodes {
 // knotSpacing is the width of the inputs' finest pieces.
 func (s *system) knotSpacing(axis int) float64 { return s.bounds.width(axis) / float64(s.knots[axis]) }
 
+// knotsIn returns the most pieces along an axis of any input in a form.
+func (s *system) knotsIn(f *form, axis int) int {
+	knots := 1
+	for _, v := range f.variables {
+		if i := s.input(v); i >= 0 && s.Inputs[i].Space != nil && slices.Contains(s.Inputs[i].Axes, axis) {
+			knots = max(knots, s.Inputs[i].Space.Pieces(slices.Index(s.Inputs[i].Axes, axis)))
+		}
+	}
+	return knots
+}
+
 // clipPoints raises the points of a rule on a cut box until they sample every piece of the inputs.
 func (s *system) clipPoints(b box, points int) int {
 	for a := range s.dim {
@@ -132,8 +143,8 @@ func (s *system) clipPoints(b box, points int) int {
 	return points
 }
 
-// productNodes is a Gauss rule on a part of a whole cell, with joints at the inputs' knots.
-func (s *system) productNodes(k *cell, part box, points int) *nodes {
+// productNodes is a Gauss rule on a part of a whole cell, with joints at the knots of the inputs that a form holds.
+func (s *system) productNodes(f *form, k *cell, part box, points int) *nodes {
 	r := productRule{degree: k.degree}
 	for a := range s.dim {
 		// Equal parts of different cells share their nodes, whatever the rounding of their bounds.
@@ -145,7 +156,7 @@ func (s *system) productNodes(k *cell, part box, points int) *nodes {
 		}
 		reference := func(x float64) float64 { return snap(2*(x-k.lo[a])/k.width(a) - 1) }
 		rule := axisRule{points: points, from: reference(part.lo[a]), to: reference(part.hi[a])}
-		h := s.knotSpacing(a)
+		h := s.bounds.width(a) / float64(s.knotsIn(f, a))
 		knot := s.bounds.lo[a] + h*math.Floor((part.lo[a]-s.bounds.lo[a])/h+1+1e-6)
 		if knot < part.hi[a]-1e-6*h {
 			rule.first, rule.step = reference(knot), snap(2*h/k.width(a))
@@ -184,7 +195,7 @@ func (s *system) newFace(upper, lower *cell, axis int) *link {
 			x [][]float64
 		)
 		if face.lo[axis], face.hi[axis] = at[i], at[i]; rule.W == nil {
-			n = s.productNodes(k, face, points)
+			n = s.productNodes(f, k, face, points)
 			x = k.inner.points(n.xi)
 			if first := l.patches[0]; i == 1 && n.size() != first.size() {
 				// Rounding has put a knot at the face's edge for one cell and inside it for the other.

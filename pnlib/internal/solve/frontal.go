@@ -195,3 +195,7 @@ func (f *frontal) solveT(g dense.Matrix) dense.Matrix {
 	}
 	return work
 }
+
+func (f *frontal) solveColumnsT(out, g dense.Matrix) {
+	dense.Transpose(out, columns(f.solveT(g.T()), 0, out.Rows))
+}

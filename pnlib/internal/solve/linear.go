@@ -327,34 +327,3 @@ func (l *linearisation) restrict(g dense.Matrix) dense.Matrix {
 	}
 	return y
 }
-
-// stepT is the transpose of step: it turns gradients in the coefficients, which it spoils, into gradients in the residual.
-func (l *linearisation) stepT(g dense.Matrix) dense.Matrix {
-	var z dense.Matrix
-	if l.free > 0 {
-		y := l.restrict(g)
-		scaleAll(y, -1)
-		z = columns(l.squares.solveT(y), 0, l.length)
-		scaleColumns(z, l.weights)
-		l.addTiesT(z, g, dense.Matrix{})
-	} else {
-		z = dense.New(g.Rows, l.length)
-	}
-	each(len(l.cells), l.work*g.Rows/2, func(i int) {
-		inverse := l.locals[i].inverse
-		dense.DotsAdd(columns(z, l.rows[i].at, inverse.Rows), l.local(g, i), inverse)
-	})
-	return z
-}
-
-// addTiesT is the transpose of addTies.
-func (l *linearisation) addTiesT(z, g, before dense.Matrix) {
-	for i := range l.ties {
-		switch t := &l.ties[i]; {
-		case !t.earlier && g.Rows > 0:
-			dense.DotsAdd(l.local(g, t.cell), columns(z, t.at, t.size), t.matrix)
-		case t.earlier && before.Rows > 0:
-			dense.DotsAdd(l.before.local(before, t.cell), columns(z, t.at, t.size), t.matrix)
-		}
-	}
-}

@@ -15,6 +15,8 @@ type leastSquares interface {
 	solve(work dense.Matrix) dense.Matrix
 	// solveT is the transpose of solve. It spoils g.
 	solveT(g dense.Matrix) dense.Matrix
+	// solveColumnsT is solveT with a column for each solution. It writes as many rows as out has.
+	solveColumnsT(out, g dense.Matrix)
 }
 
 // normal solves by a Cholesky factor of the normal equations. That takes a fifth of
@@ -81,4 +83,12 @@ func (n *normal) solveT(g dense.Matrix) dense.Matrix {
 		dense.MulAdd(columns(work, rows.at, rows.size), columns(g, unknowns.at, unknowns.size), matrix)
 	})
 	return work
+}
+
+func (n *normal) solveColumnsT(out, g dense.Matrix) {
+	n.factor.Solve(g)
+	clear(out.Data)
+	n.parts(func(rows, unknowns span, matrix dense.Matrix) {
+		dense.MulTAdd(band(out, rows.at, rows.size), matrix, band(g, unknowns.at, unknowns.size))
+	})
 }

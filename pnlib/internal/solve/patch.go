@@ -4,7 +4,6 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
-	"github.com/pnlab/pnlab/pnlib/internal/space"
 )
 
 // patch is a form at some points of one cell.
@@ -13,8 +12,8 @@ type patch struct {
 	form    *form
 	cell    *cell
 	x, data [][]float64
-	tables  []dense.Matrix  // by variable, for states
-	designs []*space.Design // by variable, for inputs that are functions
+	tables  []dense.Matrix // by variable, for states
+	designs []tabulation   // by variable, for inputs that are functions
 }
 
 // inputs is what the equations depend on besides the states.
@@ -47,40 +46,12 @@ func (s *system) newPatch(f *form, k *cell, n *nodes, x [][]float64) *patch {
 			p.tables[i] = band(n.table(expr.Index{}), 0, 1)
 		case s.Inputs[in].Space != nil:
 			if p.designs == nil {
-				p.designs = make([]*space.Design, len(f.variables))
+				p.designs = make([]tabulation, len(f.variables))
 			}
-			p.designs[i] = s.Inputs[in].design(x, []expr.Index{v.Order}, nil)
+			p.designs[i] = s.Inputs[in].tabulate(p, v.Order)
 		}
 	}
 	return p
-}
-
-// design sums derivatives of a function's basis at points. It is nil if they all vanish, being along other axes.
-func (in Input) design(x [][]float64, orders []expr.Index, weights [][]float64) *space.Design {
-	var (
-		own  []expr.Index
-		kept [][]float64
-	)
-	for j, order := range orders {
-		var o expr.Index
-		for k, a := range in.Axes {
-			o[k] = order[a]
-		}
-		if o.Order() < order.Order() {
-			continue
-		}
-		if own = append(own, o); weights != nil {
-			kept = append(kept, weights[j])
-		}
-	}
-	if own == nil {
-		return nil
-	}
-	at := make([][]float64, len(in.Axes))
-	for k, a := range in.Axes {
-		at[k] = x[a]
-	}
-	return in.Space.NewDesign(at, own, kept)
 }
 
 // slot is the place among a cell's coefficients of a state or a multiplier.
@@ -128,7 +99,7 @@ func (s *system) arguments(p *patch, c dense.Matrix, in inputs) [][]float64 {
 				vec.Fill(out.Row(r), in.theta.At(s.offsets[input], r))
 			}
 		case p.designs[i] != nil:
-			assign(out, p.designs[i].Times(band(in.theta, s.offsets[input], s.Inputs[input].size())).T())
+			p.designs[i].times(out, band(in.theta, s.offsets[input], s.Inputs[input].size()))
 		default:
 			clear(values)
 		}
@@ -191,30 +162,45 @@ func (s *system) addGradientOf(out dense.Matrix, part span, p *patch, slopes [][
 	return added
 }
 
-// inputGradients visits the derivative of one expression in each input that it
-// holds: the entries of θ that matter, and a row of values at the points for each.
-func (s *system) inputGradients(p *patch, slopes [][]float64, row int, visit func(entries []int, values dense.Matrix)) {
+// inputGradients visits the derivative of one expression in each input that it holds: the entries of θ
+// that matter, and for each a row of values at the points or, unless test is empty, of their sums against its rows.
+func (s *system) inputGradients(p *patch, slopes [][]float64, row int, test dense.Matrix, visit func(entries []int, values dense.Matrix)) {
+	room := borrow()
+	defer room.release()
 	for i, in := range s.Inputs {
 		var (
-			orders  []expr.Index
-			weights [][]float64
+			entries       []int
+			values, total dense.Matrix
 		)
 		for j, t := range p.form.terms {
-			if t.row == row && t.Unknown == s.States+i {
-				orders, weights = append(orders, t.Order), append(weights, slopes[j])
+			if t.row != row || t.Unknown != s.States+i || in.Space != nil && p.designs[t.variable] == nil {
+				continue
+			}
+			switch room.reset(); {
+			case in.Space == nil && test.Rows == 0:
+				entries, values = []int{0}, single(slopes[j])
+			case in.Space == nil:
+				entries, values = []int{0}, room.matrix(1, test.Rows)
+				dense.DotsAdd(values, single(slopes[j]), test)
+			case test.Rows == 0:
+				entries, values = p.designs[t.variable].values(room)
+				scaleColumns(values, slopes[j])
+			default:
+				weights := dense.Of(test.Rows, test.Cols, room.raw(test.Rows*test.Cols))
+				dense.RowProducts(weights, test, single(slopes[j]))
+				entries, values = p.designs[t.variable].sums(weights, room)
+			}
+			if total.Rows == 0 {
+				total = values.Clone()
+			} else {
+				accumulate(total, 1, values)
 			}
 		}
-		if orders == nil {
-			continue
+		for j := range entries {
+			entries[j] += s.offsets[i]
 		}
-		if in.Space == nil {
-			visit([]int{s.offsets[i]}, single(weights[0]).Clone())
-		} else if design := in.design(p.x, orders, weights); design != nil {
-			entries, values := design.Dense()
-			for j := range entries {
-				entries[j] += s.offsets[i]
-			}
-			visit(entries, values)
+		if entries != nil {
+			visit(entries, total)
 		}
 	}
 }

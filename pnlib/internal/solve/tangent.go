@@ -1,8 +1,10 @@
 package solve
 
 import (
+	"cmp"
 	"context"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
@@ -45,13 +47,18 @@ func (s *Solution) linearise() []*tangent {
 func (p *piece) pulls(in inputs) (all []pull) {
 	byCell := make([][]pull, len(p.cells))
 	each(len(p.cells), p.work*p.cells[0].basis, func(i int) {
-		k := p.cells[i]
-		slopes := p.slopes(k.interior, p.own(p.c, i), in)
+		k, at, room := p.cells[i], p.rows[i].at, borrow()
+		defer room.release()
+		slopes := p.slopes(k.interior, p.own(p.c, i), in.using(room))
 		for e := range p.States {
-			p.inputGradients(k.interior, slopes, e, func(entries []int, values dense.Matrix) {
-				m := dense.New(len(entries), p.States*k.basis)
-				p.addMoments(m, k, e, values)
-				byCell[i] = append(byCell[i], pull{span{p.rows[i].at, m.Cols}, entries, m})
+			p.inputGradients(k.interior, slopes, e, k.interior.test, func(entries []int, moments dense.Matrix) {
+				exact, loose := p.momentSpans(k, e)
+				if exact.at+exact.size == loose.at {
+					exact.size = k.basis
+				} else {
+					byCell[i] = append(byCell[i], pull{span{at + loose.at, loose.size}, entries, columns(moments, exact.size, loose.size)})
+				}
+				byCell[i] = append(byCell[i], pull{span{at + exact.at, exact.size}, entries, columns(moments, 0, exact.size)})
 			})
 		}
 	})
@@ -61,9 +68,12 @@ func (p *piece) pulls(in inputs) (all []pull) {
 	for i := range p.links {
 		j := &p.links[i]
 		for side, at := range j.patches {
+			if !slices.ContainsFunc(at.form.terms, func(t term) bool { return p.input(t.Variable) >= 0 }) {
+				continue
+			}
 			slopes := p.slopes(at, p.beside(j, side, single(p.c), single(p.earlier())).Row(0), in)
 			for row := range at.form.exprs {
-				p.inputGradients(at, slopes, row, func(entries []int, values dense.Matrix) {
+				p.inputGradients(at, slopes, row, dense.Matrix{}, func(entries []int, values dense.Matrix) {
 					at.weigh(values)
 					scaleAll(values, float64(1-2*side))
 					all = append(all, pull{span{j.at + row*at.size(), at.size()}, entries, values})
@@ -98,28 +108,78 @@ func (s *Solution) push(dtheta dense.Matrix) dense.Matrix {
 	return change
 }
 
-// pullBack is the transpose of push. It adds to out, and spoils the gradients g.
-func (s *Solution) pullBack(out, g dense.Matrix) {
-	tangents := s.tangents()
-	for i := len(tangents) - 1; i >= 0; i-- {
-		t := tangents[i]
-		z := t.stepT(columns(g, t.coefficients.at, t.size))
-		if i > 0 {
-			t.addTiesT(z, dense.Matrix{}, columns(g, tangents[i-1].coefficients.at, tangents[i-1].size))
+// pullBack is the transpose of push, but with a column for each solution, which suits the kernels.
+// It adds to out, and spoils the gradients g, which vanish outside the cells that are reached.
+func (s *Solution) pullBack(out, g dense.Matrix, reached []bool) {
+	tangents, room := s.tangents(), borrow()
+	defer room.release()
+	for i, t := range slices.Backward(tangents) {
+		room.reset()
+		first := len(reached) - len(t.cells)
+		own, earlier := reached[first:], reached[:first]
+		if reached = earlier; !slices.Contains(own, true) {
+			continue
 		}
+		z := t.stepT(band(g, t.coefficients.at, t.size), own, room)
+		for _, tie := range t.ties {
+			if tie.earlier {
+				at := t.before.unknowns[tie.cell]
+				dense.MulAdd(band(g, tangents[i-1].coefficients.at+at.at, at.size), tie.matrix, band(z, tie.at, tie.size))
+				earlier[first-len(t.before.cells)+tie.cell] = true
+			}
+		}
+		var part []float64
 		for _, p := range t.pulls() {
-			part := dense.New(len(p.entries), g.Rows)
-			dense.DotsAdd(part, p.matrix, columns(z, p.at, p.size))
+			if len(part) < len(p.entries)*g.Cols {
+				part = room.raw(len(p.entries) * g.Cols)
+			}
+			dense.Mul(dense.Of(len(p.entries), g.Cols, part), p.matrix, band(z, p.at, p.size))
 			for j, entry := range p.entries {
-				vec.Add(out.Row(entry), out.Row(entry), part.Row(j))
+				vec.Add(out.Row(entry), out.Row(entry), part[j*g.Cols:])
 			}
 		}
 	}
 }
 
+// stepT is the transpose of step, with a column for each solution: it turns gradients
+// in the coefficients, which it spoils, into gradients in the residual.
+func (l *linearisation) stepT(g dense.Matrix, reached []bool, room *scratch) dense.Matrix {
+	local := func(cell int) dense.Matrix { return band(g, l.unknowns[cell].at, l.unknowns[cell].size) }
+	z := dense.Of(l.length, g.Cols, room.raw(l.length*g.Cols))
+	if l.free == 0 {
+		z.Zero()
+	} else {
+		y := room.matrix(l.free, g.Cols)
+		for i, at := range l.kernels {
+			if reached[i] {
+				dense.Mul(band(y, at.at, at.size), l.locals[i].kernel, local(i))
+			}
+		}
+		l.squares.solveColumnsT(z, y)
+		for i, weight := range l.weights {
+			vec.Scale(z.Row(i), -weight, z.Row(i))
+		}
+		for _, t := range l.ties {
+			if !t.earlier {
+				dense.MulAdd(local(t.cell), t.matrix, band(z, t.at, t.size))
+			}
+		}
+	}
+	for i := range l.cells {
+		inverse := l.locals[i].inverse
+		dense.MulAdd(band(z, l.rows[i].at, inverse.Rows), inverse, local(i))
+	}
+	return z
+}
+
 // Jacobian returns the total derivatives of an expression in the unknowns: a row for each entry of θ and a column for each point.
 func (s *Solution) Jacobian(of *expr.Expr, x [][]float64) dense.Matrix {
-	out, size := dense.New(len(s.theta), len(x[0])), s.batch()
+	return s.JacobianOfSums(of, x, nil, nil)
+}
+
+// JacobianOfSums has a column for each weighted sum over a run of the points, which stops before one of the ends. Without ends it is Jacobian.
+func (s *Solution) JacobianOfSums(of *expr.Expr, x [][]float64, ends []int, weights []float64) dense.Matrix {
+	out, size := dense.New(len(s.theta), cmp.Or(len(ends), len(x[0]))), s.batch()
 	if out.Rows == 0 || out.Cols == 0 {
 		return out
 	}
@@ -129,17 +189,27 @@ func (s *Solution) Jacobian(of *expr.Expr, x [][]float64) dense.Matrix {
 	}
 	type gradient struct {
 		cell   int
-		which  []int
+		which  []int        // the column of each point
 		matrix dense.Matrix // the cell's coefficients by the points
 	}
 	var gradients []gradient
 	s.patches(of, x, func(cell int, which []int, p *patch) {
 		slopes := s.system.slopes(p, s.whole.own(s.c, cell), inputs{theta: dense.Column(s.theta)})
+		if ends != nil {
+			own := vec.Pick(weights, which)
+			for _, slope := range slopes {
+				vec.Mul(slope, slope, own)
+			}
+			which = slices.Clone(which)
+			for j, i := range which {
+				which[j], _ = slices.BinarySearch(ends, i+1)
+			}
+		}
 		g := gradient{cell, which, dense.New(p.cell.unknowns, p.size())}
 		if s.system.addGradient(g.matrix, p, slopes, 0, 1); squares(g.matrix.Data) != 0 {
 			gradients = append(gradients, g)
 		}
-		s.system.inputGradients(p, slopes, 0, func(entries []int, values dense.Matrix) {
+		s.system.inputGradients(p, slopes, 0, dense.Matrix{}, func(entries []int, values dense.Matrix) {
 			for j, entry := range entries {
 				addAt(out.Row(entry), which, values.Row(j))
 			}
@@ -147,7 +217,7 @@ func (s *Solution) Jacobian(of *expr.Expr, x [][]float64) dense.Matrix {
 	})
 	switch {
 	case gradients == nil:
-	case out.Rows <= out.Cols:
+	case 3*out.Rows <= 2*out.Cols: // an adjoint solve is the quicker
 		par.Ranges(out.Rows, size, func(_, lo, hi int) {
 			units := dense.New(out.Rows, hi-lo)
 			for j := range units.Cols {
@@ -163,16 +233,20 @@ func (s *Solution) Jacobian(of *expr.Expr, x [][]float64) dense.Matrix {
 			}
 		})
 	default:
-		par.Ranges(out.Cols, size, func(_, lo, hi int) {
-			rows := dense.New(hi-lo, len(s.c))
+		// The kernels take 32 columns at a time.
+		par.Ranges(out.Cols, 32, func(_, lo, hi int) {
+			room := borrow()
+			defer room.release()
+			all, reached := room.matrix(len(s.c), hi-lo), make([]bool, len(s.whole.cells))
 			for _, g := range gradients {
 				for j, i := range g.which {
 					for u := 0; lo <= i && i < hi && u < g.matrix.Rows; u++ {
-						s.whole.own(rows.Row(i-lo), g.cell)[u] = g.matrix.At(u, j)
+						all.Row(s.whole.unknowns[g.cell].at + u)[i-lo] += g.matrix.At(u, j)
+						reached[g.cell] = true
 					}
 				}
 			}
-			s.pullBack(columns(out, lo, hi-lo), rows)
+			s.pullBack(columns(out, lo, hi-lo), all, reached)
 		})
 	}
 	return out

@@ -15,6 +15,27 @@ func (s *Space) Pieces(axis int) int {
 	return s.axes[axis].cells
 }
 
+// Along returns a derivative of one axis's local functions (rows) at ascending ticks (columns): those that reach the
+// ticks, which start from the given one and lie a stride apart in c. For the axis −1 it returns the constant 1.
+func (s *Space) Along(axis int, order uint8, ticks []float64) (first, stride int, values dense.Matrix) {
+	if axis < 0 {
+		return 0, 0, dense.Of(1, len(ticks), slices.Repeat([]float64{1}, len(ticks)))
+	}
+	a := s.axes[axis]
+	pieces, first, stride := a.derivative(order), a.locate(ticks[0])*a.step, 1
+	for _, later := range s.axes[axis+1:] {
+		stride *= later.size()
+	}
+	values = dense.New(a.locate(ticks[len(ticks)-1])*a.step+a.p-first, len(ticks))
+	for k, x := range ticks {
+		cell := a.locate(x)
+		for r := range a.p {
+			values.Set(cell*a.step+r-first, k, horner(pieces[cell].Row(r), (x-a.Lo)*a.density-float64(cell)-0.5))
+		}
+	}
+	return first, stride, values
+}
+
 // Dense returns the local functions that the design touches, and their values (rows) at its points (columns).
 func (d *Design) Dense() (functions []int, values dense.Matrix) {
 	s := d.space

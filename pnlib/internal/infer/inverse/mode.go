@@ -116,12 +116,11 @@ func (m *mode) moved(ctx context.Context, v []float64) (*mode, error) {
 
 // linearise computes the residuals and their Jacobian.
 func (m *mode) linearise() error {
-	_, entries := m.blocks.each(nil)
 	if m.path == nil { // a path gives both at each move
 		m.residuals, m.jacobian = m.terms.residuals(m.functions()), dense.New(len(m.v), 0)
 	}
 	if m.linearised = m.solution; m.path == nil && len(m.terms) > 0 {
-		m.jacobian = m.blocks.pull(m.v, m.terms.jacobian(m.solution, entries))
+		m.jacobian = m.blocks.pull(m.v, m.terms.jacobian(m.solution))
 	}
 	if !vec.Finite(m.residuals...) || !vec.Finite(m.jacobian.Data...) {
 		return errUndefined

@@ -61,8 +61,15 @@ func (ts terms) residuals(functions []*expr.Expr) []float64 {
 }
 
 // jacobian returns the gradient in θ of each reading's prediction, one to a column.
-func (ts terms) jacobian(s *solve.Solution, entries int) dense.Matrix {
-	return ts.stack(entries, func(of *expr.Expr, x [][]float64) dense.Matrix { return s.Jacobian(of, x).T() }).T()
+func (ts terms) jacobian(s *solve.Solution) dense.Matrix {
+	parts := make([]dense.Matrix, len(ts))
+	for k, t := range ts {
+		parts[k] = s.JacobianOfSums(t.Of, t.X, t.Ends, t.Rule)
+	}
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return dense.Beside(parts...)
 }
 
 // errors returns the solver's error in each prediction.
