@@ -1,6 +1,7 @@
 package solve
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -24,6 +25,7 @@ func (r *run) probe(p *piece) {
 			p.lin = lin
 		}
 	}
+	p.fresh = r.derivatives > 0
 	for i, direction := range r.directions {
 		var before probe
 		if p.previous != nil {
@@ -43,7 +45,7 @@ func (r *run) probe(p *piece) {
 			largest = max(largest, s.magnitude()/p.lin.scale[state])
 		}
 		// Variances are of second order in the errors of the derivatives.
-		share := min(0.03, max(0.01, math.Sqrt(r.goal.relative)/3))
+		share := cmp.Or(r.derivatives, min(0.03, max(0.01, math.Sqrt(r.goal.relative)/3)))
 		for state, s := range pr.total {
 			pr.tolerance[state] = share * max(s.magnitude(), 1e-3*largest*p.lin.scale[state])
 		}
@@ -52,6 +54,9 @@ func (r *run) probe(p *piece) {
 			pr.working[state] = max(pr.working[state], r.expected[1+i][state]/2)
 		}
 		vec.Scale(pr.working, max(r.strictness, 1e-6), pr.working)
+		if r.derivatives > 0 { // the misfit of a rough input overstates its error, which the finer solve then checks
+			vec.Scale(pr.working, 3, pr.working)
+		}
 		p.probes[i] = pr
 	}
 }

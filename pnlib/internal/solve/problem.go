@@ -66,6 +66,8 @@ type Options struct {
 	// Relative, if Accuracy is 0, is the error to aim at, as a share of each state's
 	// root-mean-square variation. A solve that gets too large stops short of it.
 	Relative float64
+	// Derivatives, if positive, is the relative error that will do in the derivatives in θ, as when they give no more than a variance.
+	Derivatives float64
 	// Start has an entry for each state, which may be nil. The solution that it leads to comes first.
 	Start []*expr.Expr
 	// MaxIterations limits each run of Newton's method.

@@ -24,14 +24,15 @@ type run struct {
 	// hasty gives up early on a mesh far too coarse for the solution, since continuation is then the quicker way.
 	hasty bool
 	// room is the share of the largest affordable mesh that may be used.
-	room       float64
-	iterations int         // the user's limit, or 0
-	directions [][]float64 // in θ, along which derivatives are to be resolved too
+	room        float64
+	iterations  int         // the user's limit, or 0
+	directions  [][]float64 // in θ, along which derivatives are to be resolved too
+	derivatives float64     // the relative error allowed in those, or 0 for the usual
 }
 
 func (s *system) newRun(ctx context.Context, theta []float64, o Options) *run {
 	r := &run{system: s, ctx: ctx, in: inputs{theta: dense.Column(theta)}, goal: goal{o.Accuracy, o.Relative}, iterations: o.MaxIterations,
-		strictness: 1, room: 1}
+		strictness: 1, room: 1, derivatives: o.Derivatives}
 	if o.Accuracy > 0 || o.Relative <= 0 {
 		r.goal.relative = byDim[float64](s.dim, 1e-8, 1e-5, 1e-3)
 	}

@@ -88,11 +88,26 @@ func (s *Solution) At(ctx context.Context, theta []float64) (*Solution, error) {
 	return next, public(err)
 }
 
-// WithErrorOf returns the solution with the error bar of one at a θ nearby, which spares a solve.
-func (s *Solution) WithErrorOf(near *Solution) *Solution {
-	same := *s
-	same.estimate = near.estimate
-	return &same
+// Near is At for a θ so close that the error bar still holds. It factors nothing unless it must.
+func (s *Solution) Near(ctx context.Context, theta []float64) (*Solution, error) {
+	c, pieces := dense.New(1, len(s.c)), make([]*piece, len(s.pieces))
+	var (
+		near *Solution
+		err  error
+	)
+	if s.chords(ctx, c, dense.Column(theta)) == nil {
+		for i, t := range s.tangents() {
+			from := s.pieces[i]
+			if pieces[i] = (&piece{slab: from.slab, c: c.Data[t.coefficients.at:][:t.size], lin: from.lin, scale: from.scale}); i > 0 {
+				pieces[i].previous = pieces[i-1]
+			}
+		}
+		near = s.run(ctx, slices.Clone(theta)).solution(pieces).memoise()
+	} else if near, err = s.At(ctx, theta); err != nil {
+		return nil, err
+	}
+	near.estimate = s.estimate
+	return near, nil
 }
 
 // follow goes by way of the midpoint if Newton's method fails, down to some depth.

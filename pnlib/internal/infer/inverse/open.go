@@ -8,10 +8,12 @@ import (
 	"strings"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
 	"github.com/pnlab/pnlab/pnlib/internal/model"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 	"github.com/pnlab/pnlab/pnlib/internal/solve"
+	"github.com/pnlab/pnlab/pnlib/internal/space"
 )
 
 // OpenError says that the equations, the conditions and the data leave part of the solution undetermined.
@@ -68,18 +70,25 @@ func (m *mode) checkBounded(ctx context.Context) error {
 		return nil
 	}
 	u := expr.Jet(expr.Index{})
-	loadings := m.factor.rootT(m.blocks.pull(m.v, m.solution.Jacobian(u, m.probes)))
-	variances := columnSquares(loadings)
-	widest := max(0, slices.Index(variances, slices.Max(variances)))
-	direction := m.factor.root(loadings.View(0, widest, loadings.Rows, 1).Clone()).Data
-	at := func(from *solve.Solution, t float64) *solve.Solution {
+	draws, spreads := m.tangent(antithetic(laplace.Normals(len(m.v), 0, 8, 4))).Values(u, m.probes), make([]float64, len(m.probes[0]))
+	for i := range spreads {
+		spreads[i] = deviation(draws.Row(i))
+	}
+	widest := max(0, slices.Index(spreads, slices.Max(spreads)))
+	loadings := m.factor.rootT(m.blocks.pull(m.v, m.solution.Jacobian(u, space.Slice(m.probes, widest, widest+1))))
+	vec.Scale(loadings.Data, 1/math.Sqrt(vec.Dot(loadings.Data, loadings.Data)), loadings.Data)
+	direction := m.factor.root(loadings).Data
+	theta := func(t float64) []float64 {
 		v := make([]float64, len(m.v))
-		vec.Axpy(v, t/math.Sqrt(variances[widest]), direction, m.v)
-		s, _ := from.At(ctx, m.blocks.theta(v))
+		vec.Axpy(v, t, direction, m.v)
+		return m.blocks.theta(v)
+	}
+	at := func(from *solve.Solution, t float64) *solve.Solution {
+		s, _ := from.At(ctx, theta(t))
 		return s
 	}
 	for _, beyond := range []float64{-3, 3} {
-		if at(m.solution, beyond) != nil {
+		if _, err := m.solution.Near(ctx, theta(beyond)); err == nil {
 			continue
 		}
 		last, end := m.solution, 0.0
