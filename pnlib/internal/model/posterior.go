@@ -43,13 +43,17 @@ func (p *Posterior) MAP() *expr.Expr { return p.mode() }
 // Residuals returns the standardised residuals at the MAP of one part of the data that were fitted, in the order of likelihood.Residuals.
 // Sorting the rows by cell is quicker than evaluating the MAP at points in no order.
 func (p *Posterior) Residuals(data Data, part int) (z []float64, x [][]float64, places []int32) {
-	sorted := p.Sorted
-	if sorted == nil {
-		sorted = p.Likelihood(data)
-	}
-	z, x, places = sorted.Residuals(part, p.Theta)
+	z, x, places = p.Density(data).Likelihood.Residuals(part, p.Theta)
 	vec.Scale(z, 1/data[0].Sigma, z)
 	return z, x, places
+}
+
+// Density returns the exact posterior's density, given the data that were fitted.
+func (p *Posterior) Density(data Data) laplace.Problem {
+	if p.Sorted == nil {
+		return p.Problem(data, p.Prior)
+	}
+	return laplace.Problem{Likelihood: p.Sorted, Scale: p.Scales, Sigma: data[0].Sigma}
 }
 
 // Root returns a matrix B for which B·Bᵀ is the covariance of θ. It has at least n columns.

@@ -15,21 +15,13 @@ func Normals(n, first, count int, seed uint64) dense.Matrix {
 
 // FillNormals writes those to w, and returns it.
 func FillNormals(w dense.Matrix, first int, seed uint64) dense.Matrix {
-	const stream, strip = 0x64726177 << 32, 8
-	n, count := w.Rows, w.Cols
-	par.Ranges(count, strip*(1+1<<14/n), func(_, lo, hi int) {
-		source, rows := new(rand.PCG), dense.New(min(strip, hi-lo), n)
-		random := rand.New(source)
-		for ; lo < hi; lo += strip {
-			rows.Rows = min(strip, hi-lo)
-			for j := range rows.Rows {
-				source.Seed(seed, stream+uint64(first+lo+j))
-				for i := range n {
-					rows.Data[j*n+i] = random.NormFloat64()
-				}
-			}
-			dense.Transpose(w.View(0, lo, n, rows.Rows), rows)
-		}
+	const stream, strip = 0x64726177 << 32, 32
+	par.Ranges(w.Cols, strip*(1+1<<14/max(1, w.Rows)), func(_, lo, hi int) {
+		var source rand.PCG
+		vec.Normals(w.View(0, lo, w.Rows, hi-lo).Data, w.Rows, hi-lo, w.Stride, func(j int) *rand.PCG {
+			source.Seed(seed, stream+uint64(first+lo+j))
+			return &source
+		})
 	})
 	return w
 }

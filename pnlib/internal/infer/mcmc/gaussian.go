@@ -18,9 +18,9 @@ import (
 func Gaussian(ctx context.Context, scale []float64, fit *laplace.Approximation, o Options) (*Result, error) {
 	var done atomic.Int64
 	theta := dense.New(len(scale), o.Draws)
-	rank, rooms := len(scale), make([][]float64, par.Workers())
+	rank, centre, rooms := len(scale), make([]float64, len(scale)), make([][]float64, par.Workers())
 	if fit != nil {
-		rank = fit.Hessian.Rank()
+		rank, centre = fit.Hessian.Rank(), fit.Mode
 	}
 	par.Ranges(o.Draws, 96, func(worker, lo, hi int) {
 		if ctx.Err() != nil {
@@ -28,10 +28,10 @@ func Gaussian(ctx context.Context, scale []float64, fit *laplace.Approximation, 
 		}
 		xi := laplace.FillNormals(matrixIn(&rooms[worker], rank, hi-lo), lo, o.Seed)
 		if fit != nil {
-			xi = laplace.Place(fit.Hessian, fit.Mode, xi)
+			xi = fit.Hessian.MulRoot(xi)
 		}
 		for i, s := range scale {
-			vec.Scale(theta.Row(i)[lo:hi], s, xi.Row(i))
+			vec.Affine(theta.Row(i)[lo:hi], s, xi.Row(i), s*centre[i])
 		}
 		if o.Progress != nil {
 			o.Progress(int(done.Add(int64(hi-lo))), o.Draws)

@@ -105,7 +105,7 @@ func (w *walk) restart(thin int) {
 // blockSteps returns how many steps of each chain make a block: enough to
 // share the cost of reading the data, and few enough to stay in cache and to stop promptly.
 func (w *walk) blockSteps() int {
-	return 16 * max(1, min(8, 4e8/64/w.Likelihood.Len(), max(3, 1<<20/64/w.Dim())))
+	return 16 * max(1, min(8, 4e8/64/w.Likelihood.Len(), max(3, min(1<<20/64, w.Likelihood.Len()/16)/w.Dim())))
 }
 
 // advance makes further steps in each chain.

@@ -61,7 +61,7 @@ func (f *Fit) Sample(ctx context.Context, o mcmc.Options) (*posterior.Chains, er
 		d, x := NewDraws(first.Model, theta), posterior.MonitorPoints(first.Domain)
 		return append(posterior.Named("u", x, d.Values(expr.Jet(expr.Index{}), x)), d.Coarsest()...)
 	}
-	r, err := mcmc.Sample(ctx, first.Problem(data, first.Prior), f.approximations(), o)
+	r, err := mcmc.Sample(ctx, first.Density(data), f.approximations(), o)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ func (f *Fit) Weigh(ctx context.Context, o mcmc.Options) (logWeights []float64, 
 		return nil, 0, err
 	}
 	first := f.Modes[0]
-	logWeights, err = mcmc.Importance(ctx, first.Problem(data, first.Prior), f.approximations(), o)
+	logWeights, err = mcmc.Importance(ctx, first.Density(data), f.approximations(), o)
 	return logWeights, 1 - Mixture(f.Modes, f.Data).Components[0].Weight, err
 }
 

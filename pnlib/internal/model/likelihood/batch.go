@@ -10,7 +10,7 @@ import (
 
 // A tile of points × functions stays in the first-level cache.
 const (
-	tilePoints    = 12
+	tilePoints    = 24
 	tileFunctions = 64
 	tileSize      = tilePoints * tileFunctions
 )

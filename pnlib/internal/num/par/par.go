@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Workers is the bound on the worker numbers that For and Ordered pass on.
@@ -23,14 +24,15 @@ func For(n int, do func(worker, task int)) {
 		return
 	}
 	var (
-		next    atomic.Int64
-		pending sync.WaitGroup
-		fault   atomic.Pointer[any]
+		next, ended atomic.Int64
+		pending     sync.WaitGroup
+		fault       atomic.Pointer[any]
 	)
 	// Waiting on tasks, not on workers, spares short loops a thread's wake-up time.
 	pending.Add(n)
 	run := func(worker, task int) {
 		defer pending.Done()
+		defer ended.Add(1)
 		defer func() {
 			if cause := recover(); cause != nil {
 				kept := cause
@@ -44,15 +46,53 @@ func For(n int, do func(worker, task int)) {
 			run(worker, task)
 		}
 	}
+	started := false
 	for worker := 1; worker < workers; worker++ {
-		go drain(worker)
+		if box := &boxes[worker%len(boxes)]; worker >= len(boxes) || !box.job.CompareAndSwap(&waiting, &drain) {
+			go box.serve(worker, drain)
+			started = true
+		}
 	}
-	// The newest goroutine waits in a slot that other threads are slow to steal from.
-	go func() {}()
+	if started { // the newest goroutine waits in a slot that other threads are slow to steal from
+		go func() {}()
+	}
 	drain(0)
+	spin(func() bool { return ended.Load() == int64(n) })
 	pending.Wait()
 	if cause := fault.Load(); cause != nil {
 		panic(*cause)
+	}
+}
+
+// patience is how long a thread stays awake for more work. Waking it takes about as long, and loops tend to follow each other closely.
+const patience = 100 * time.Microsecond
+
+// spin returns once done holds or the patience has run out.
+func spin(done func() bool) {
+	for start := time.Now(); !done() && time.Since(start) < patience; {
+	}
+}
+
+// mailbox passes a loop to the goroutine that last worked under one number. It holds nil, waiting, or that loop.
+type mailbox struct {
+	job atomic.Pointer[func(worker int)]
+	_   [120]byte // a cache line to itself
+}
+
+var (
+	boxes   [64]mailbox
+	waiting func(worker int)
+)
+
+// serve works on a loop, and on those that follow it promptly.
+func (m *mailbox) serve(worker int, drain func(worker int)) {
+	for drain(worker); worker < len(boxes) && m.job.CompareAndSwap(nil, &waiting); drain(worker) {
+		spin(func() bool { return m.job.Load() != &waiting })
+		job := m.job.Swap(nil)
+		if job == &waiting {
+			return
+		}
+		drain = *job
 	}
 }
 
@@ -63,7 +103,8 @@ func Ordered(n int, do, commit func(worker, task int)) {
 	var turn atomic.Int64
 	For(n, func(worker, task int) {
 		await := func() {
-			for turn.Load() != int64(task) {
+			mine := func() bool { return turn.Load() == int64(task) }
+			for spin(mine); !mine(); spin(mine) {
 				runtime.Gosched()
 			}
 		}

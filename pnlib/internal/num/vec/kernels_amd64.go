@@ -226,6 +226,23 @@ func distance2(a, b []float64) float64 {
 }
 
 //go:noescape
+func uniformAVX512(dst, s0, s1, s2, s3 []float64)
+
+//go:noescape
+func uniformAVX2(dst, s0, s1, s2, s3 []float64)
+
+func uniform(dst, s0, s1, s2, s3 []float64) {
+	switch simd.Active {
+	case simd.AVX512:
+		uniformAVX512(dst, s0, s1, s2, s3)
+	case simd.AVX2:
+		uniformAVX2(dst, s0, s1, s2, s3)
+	default:
+		uniformGo(dst, s0, s1, s2, s3)
+	}
+}
+
+//go:noescape
 func expAVX512(dst, a []float64) (at int, special uint64)
 
 //go:noescape

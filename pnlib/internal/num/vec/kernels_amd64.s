@@ -1688,6 +1688,169 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func uniformAVX2(dst []float64, s0 []float64, s1 []float64, s2 []float64, s3 []float64)
+// Requires: AVX, AVX2
+TEXT ·uniformAVX2(SB), NOSPLIT, $0-120
+	MOVQ dst_base+0(FP), AX
+	MOVQ s0_base+24(FP), CX
+	MOVQ s1_base+48(FP), DX
+	MOVQ s2_base+72(FP), BX
+	MOVQ s3_base+96(FP), SI
+	MOVQ dst_len+8(FP), DI
+	XORQ R8, R8
+	CMPQ DI, $0x00000004
+	JLT  done2
+
+loop1:
+	VMOVUPD      (CX)(R8*8), Y0
+	VMOVUPD      (DX)(R8*8), Y1
+	VMOVUPD      (BX)(R8*8), Y2
+	VMOVUPD      (SI)(R8*8), Y3
+	VPADDQ       Y3, Y0, Y4
+	VPSRLQ       $0x0c, Y4, Y4
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Y5
+	VORPD        Y5, Y4, Y4
+	VMOVUPD      Y4, (AX)(R8*8)
+	VXORPD       Y0, Y2, Y2
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y3, Y0, Y0
+	VXORPD       Y2, Y1, Y4
+	VPSLLQ       $0x11, Y1, Y1
+	VXORPD       Y1, Y2, Y1
+	VPSLLQ       $0x2d, Y3, Y2
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y2, Y2
+	VMOVUPD      Y0, (CX)(R8*8)
+	VMOVUPD      Y4, (DX)(R8*8)
+	VMOVUPD      Y1, (BX)(R8*8)
+	VMOVUPD      Y2, (SI)(R8*8)
+	ADDQ         $0x00000004, R8
+	SUBQ         $0x00000004, DI
+	CMPQ         DI, $0x00000004
+	JGE          loop1
+
+done2:
+	TESTQ        DI, DI
+	JZ           skip3
+	ANDQ         $0x00000003, DI
+	LEAQ         lanes<>+32(SB), R9
+	SHLQ         $0x03, DI
+	SUBQ         DI, R9
+	VMOVUPD      (R9), Y0
+	VMASKMOVPD   (CX)(R8*8), Y0, Y0
+	VMOVUPD      (R9), Y1
+	VMASKMOVPD   (DX)(R8*8), Y1, Y1
+	VMOVUPD      (R9), Y2
+	VMASKMOVPD   (BX)(R8*8), Y2, Y2
+	VMOVUPD      (R9), Y3
+	VMASKMOVPD   (SI)(R8*8), Y3, Y3
+	VPADDQ       Y3, Y0, Y4
+	VPSRLQ       $0x0c, Y4, Y4
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Y5
+	VORPD        Y5, Y4, Y4
+	VMOVUPD      (R9), Y5
+	VMASKMOVPD   Y4, Y5, (AX)(R8*8)
+	VXORPD       Y0, Y2, Y2
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y3, Y0, Y0
+	VXORPD       Y2, Y1, Y4
+	VPSLLQ       $0x11, Y1, Y1
+	VXORPD       Y1, Y2, Y1
+	VPSLLQ       $0x2d, Y3, Y2
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y2, Y2
+	VMOVUPD      (R9), Y3
+	VMASKMOVPD   Y0, Y3, (CX)(R8*8)
+	VMOVUPD      (R9), Y0
+	VMASKMOVPD   Y4, Y0, (DX)(R8*8)
+	VMOVUPD      (R9), Y0
+	VMASKMOVPD   Y1, Y0, (BX)(R8*8)
+	VMOVUPD      (R9), Y0
+	VMASKMOVPD   Y2, Y0, (SI)(R8*8)
+
+skip3:
+	VZEROUPPER
+	RET
+
+DATA x3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
+GLOBL x3ff0000000000000<>(SB), RODATA|NOPTR, $8
+
+// func uniformAVX512(dst []float64, s0 []float64, s1 []float64, s2 []float64, s3 []float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·uniformAVX512(SB), NOSPLIT, $0-120
+	MOVQ dst_base+0(FP), AX
+	MOVQ s0_base+24(FP), CX
+	MOVQ s1_base+48(FP), DX
+	MOVQ s2_base+72(FP), BX
+	MOVQ s3_base+96(FP), SI
+	MOVQ dst_len+8(FP), DI
+	XORQ R8, R8
+	CMPQ DI, $0x00000008
+	JLT  done2
+
+loop1:
+	VMOVUPD      (CX)(R8*8), Z0
+	VMOVUPD      (DX)(R8*8), Z1
+	VMOVUPD      (BX)(R8*8), Z2
+	VMOVUPD      (SI)(R8*8), Z3
+	VPADDQ       Z3, Z0, Z4
+	VPSRLQ       $0x0c, Z4, Z4
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Z5
+	VORPD        Z5, Z4, Z4
+	VMOVUPD      Z4, (AX)(R8*8)
+	VXORPD       Z0, Z2, Z2
+	VXORPD       Z1, Z3, Z3
+	VXORPD       Z3, Z0, Z0
+	VXORPD       Z2, Z1, Z4
+	VPSLLQ       $0x11, Z1, Z1
+	VXORPD       Z1, Z2, Z1
+	VPSLLQ       $0x2d, Z3, Z2
+	VPSRLQ       $0x13, Z3, Z3
+	VORPD        Z3, Z2, Z2
+	VMOVUPD      Z0, (CX)(R8*8)
+	VMOVUPD      Z4, (DX)(R8*8)
+	VMOVUPD      Z1, (BX)(R8*8)
+	VMOVUPD      Z2, (SI)(R8*8)
+	ADDQ         $0x00000008, R8
+	SUBQ         $0x00000008, DI
+	CMPQ         DI, $0x00000008
+	JGE          loop1
+
+done2:
+	TESTQ        DI, DI
+	JZ           skip3
+	ANDQ         $0x00000007, DI
+	XORQ         R9, R9
+	BTSQ         DI, R9
+	DECQ         R9
+	KMOVW        R9, K1
+	VMOVUPD.Z    (CX)(R8*8), K1, Z0
+	VMOVUPD.Z    (DX)(R8*8), K1, Z1
+	VMOVUPD.Z    (BX)(R8*8), K1, Z2
+	VMOVUPD.Z    (SI)(R8*8), K1, Z3
+	VPADDQ       Z3, Z0, Z4
+	VPSRLQ       $0x0c, Z4, Z4
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Z5
+	VORPD        Z5, Z4, Z4
+	VMOVUPD      Z4, K1, (AX)(R8*8)
+	VXORPD       Z0, Z2, Z2
+	VXORPD       Z1, Z3, Z3
+	VXORPD       Z3, Z0, Z0
+	VXORPD       Z2, Z1, Z4
+	VPSLLQ       $0x11, Z1, Z1
+	VXORPD       Z1, Z2, Z1
+	VPSLLQ       $0x2d, Z3, Z2
+	VPSRLQ       $0x13, Z3, Z3
+	VORPD        Z3, Z2, Z2
+	VMOVUPD      Z0, K1, (CX)(R8*8)
+	VMOVUPD      Z4, K1, (DX)(R8*8)
+	VMOVUPD      Z1, K1, (BX)(R8*8)
+	VMOVUPD      Z2, K1, (SI)(R8*8)
+
+skip3:
+	VZEROUPPER
+	RET
+
 // func expAVX2(dst []float64, a []float64) (at int, special uint64)
 // Requires: AVX, AVX2, FMA3
 TEXT ·expAVX2(SB), NOSPLIT, $0-64
@@ -1891,9 +2054,6 @@ GLOBL x3fc5555555555555<>(SB), RODATA|NOPTR, $8
 
 DATA x3fe0000000000000<>+0(SB)/8, $0x3fe0000000000000
 GLOBL x3fe0000000000000<>(SB), RODATA|NOPTR, $8
-
-DATA x3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
-GLOBL x3ff0000000000000<>(SB), RODATA|NOPTR, $8
 
 DATA xc086200000000000<>+0(SB)/8, $0xc086200000000000
 GLOBL xc086200000000000<>(SB), RODATA|NOPTR, $8

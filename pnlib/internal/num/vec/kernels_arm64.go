@@ -161,6 +161,18 @@ func distance2(a, b []float64) float64 {
 }
 
 //go:noescape
+func uniformNEON(dst, s0, s1, s2, s3 []float64)
+
+func uniform(dst, s0, s1, s2, s3 []float64) {
+	switch simd.Active {
+	case simd.NEON:
+		uniformNEON(dst, s0, s1, s2, s3)
+	default:
+		uniformGo(dst, s0, s1, s2, s3)
+	}
+}
+
+//go:noescape
 func expNEON(dst, a []float64) (at int, special uint64)
 
 func exp(dst, a []float64) (at int, special uint64) {

@@ -1324,6 +1324,94 @@ skip9:
 	FMOVD F0, ret+48(FP)
 	RET
 
+// func uniformNEON(dst []float64, s0 []float64, s1 []float64, s2 []float64, s3 []float64)
+TEXT ·uniformNEON(SB), NOSPLIT, $0-120
+	MOVD $constants<>+0(SB), R26
+	MOVD dst_base+0(FP), R0
+	MOVD s0_base+24(FP), R1
+	MOVD s1_base+48(FP), R2
+	MOVD s2_base+72(FP), R3
+	MOVD s3_base+96(FP), R4
+	MOVD dst_len+8(FP), R5
+	MOVD $0, R6
+	CMP  $2, R5
+	BLT  done2
+
+loop1:
+	ADD   R6<<3, R1, R25
+	VLD1  (R25), [V0.D2]
+	ADD   R6<<3, R2, R25
+	VLD1  (R25), [V1.D2]
+	ADD   R6<<3, R3, R25
+	VLD1  (R25), [V2.D2]
+	ADD   R6<<3, R4, R25
+	VLD1  (R25), [V3.D2]
+	WORD  $0x4ee38404 // add.2d v4, v0, v3
+	VUSHR $12, V4.D2, V4.D2
+	VLD1  (R26), [V5.D2]
+	WORD  $0x4ea51c84 // orr.16b v4, v4, v5
+	ADD   R6<<3, R0, R25
+	VST1  [V4.D2], (R25)
+	WORD  $0x6e201c42 // eor.16b v2, v2, v0
+	WORD  $0x6e211c63 // eor.16b v3, v3, v1
+	WORD  $0x6e231c00 // eor.16b v0, v0, v3
+	WORD  $0x6e221c24 // eor.16b v4, v1, v2
+	VSHL  $17, V1.D2, V1.D2
+	WORD  $0x6e211c41 // eor.16b v1, v2, v1
+	VSHL  $45, V3.D2, V2.D2
+	VUSHR $19, V3.D2, V3.D2
+	WORD  $0x4ea31c42 // orr.16b v2, v2, v3
+	ADD   R6<<3, R1, R25
+	VST1  [V0.D2], (R25)
+	ADD   R6<<3, R2, R25
+	VST1  [V4.D2], (R25)
+	ADD   R6<<3, R3, R25
+	VST1  [V1.D2], (R25)
+	ADD   R6<<3, R4, R25
+	VST1  [V2.D2], (R25)
+	ADD   $2, R6
+	SUBS  $2, R5
+	CMP   $2, R5
+	BGE   loop1
+
+done2:
+	TST   R5, R5
+	BEQ   skip3
+	ADD   R6<<3, R1, R25
+	FMOVD 0(R25), F0
+	ADD   R6<<3, R2, R25
+	FMOVD 0(R25), F1
+	ADD   R6<<3, R3, R25
+	FMOVD 0(R25), F2
+	ADD   R6<<3, R4, R25
+	FMOVD 0(R25), F3
+	WORD  $0x4ee38404 // add.2d v4, v0, v3
+	VUSHR $12, V4.D2, V4.D2
+	VLD1  (R26), [V5.D2]
+	WORD  $0x4ea51c84 // orr.16b v4, v4, v5
+	ADD   R6<<3, R0, R25
+	FMOVD F4, 0(R25)
+	WORD  $0x6e201c42 // eor.16b v2, v2, v0
+	WORD  $0x6e211c63 // eor.16b v3, v3, v1
+	WORD  $0x6e231c00 // eor.16b v0, v0, v3
+	WORD  $0x6e221c24 // eor.16b v4, v1, v2
+	VSHL  $17, V1.D2, V1.D2
+	WORD  $0x6e211c41 // eor.16b v1, v2, v1
+	VSHL  $45, V3.D2, V2.D2
+	VUSHR $19, V3.D2, V3.D2
+	WORD  $0x4ea31c42 // orr.16b v2, v2, v3
+	ADD   R6<<3, R1, R25
+	FMOVD F0, 0(R25)
+	ADD   R6<<3, R2, R25
+	FMOVD F4, 0(R25)
+	ADD   R6<<3, R3, R25
+	FMOVD F1, 0(R25)
+	ADD   R6<<3, R4, R25
+	FMOVD F2, 0(R25)
+
+skip3:
+	RET
+
 // func expNEON(dst []float64, a []float64) (at int, special uint64)
 TEXT ·expNEON(SB), NOSPLIT, $0-64
 	MOVD $constants<>+0(SB), R26
@@ -1339,40 +1427,40 @@ TEXT ·expNEON(SB), NOSPLIT, $0-64
 loop2:
 	ADD   R5<<3, R1, R25
 	VLD1  (R25), [V0.D2]
-	VLD1  (R26), [V1.D2, V2.D2]
+	FLDPQ 16(R26), (F1, F2)
 	WORD  $0x4e60cc22 // fmla.2d v2, v1, v0
-	FMOVQ 16(R26), F1
+	FMOVQ 32(R26), F1
 	WORD  $0x4ee1d441 // fsub.2d v1, v2, v1
-	FMOVQ 32(R26), F3
+	FMOVQ 48(R26), F3
 	VMOV  V0.B16, V4.B16
 	WORD  $0x4e61cc64 // fmla.2d v4, v3, v1
-	FMOVQ 48(R26), F3
+	FMOVQ 64(R26), F3
 	WORD  $0x4e61cc64 // fmla.2d v4, v3, v1
 	WORD  $0x6e64dc81 // fmul.2d v1, v4, v4
-	FLDPQ 64(R26), (F3, F5)
-	FMOVQ 96(R26), F6
+	FLDPQ 80(R26), (F3, F5)
+	FMOVQ 112(R26), F6
 	WORD  $0x4e65cc26 // fmla.2d v6, v1, v5
-	FMOVQ 112(R26), F5
+	FMOVQ 128(R26), F5
 	WORD  $0x4e63cc25 // fmla.2d v5, v1, v3
-	FMOVQ 128(R26), F3
+	FMOVQ 144(R26), F3
 	WORD  $0x4e66cc23 // fmla.2d v3, v1, v6
-	FMOVQ 144(R26), F6
+	FMOVQ 160(R26), F6
 	WORD  $0x4e65cc26 // fmla.2d v6, v1, v5
-	FMOVQ 160(R26), F5
+	FMOVQ 176(R26), F5
 	WORD  $0x4e63cc25 // fmla.2d v5, v1, v3
-	FMOVQ 176(R26), F3
+	FMOVQ 192(R26), F3
 	WORD  $0x4e66cc23 // fmla.2d v3, v1, v6
-	FMOVQ 192(R26), F6
+	FMOVQ 208(R26), F6
 	WORD  $0x4e65cc26 // fmla.2d v6, v1, v5
-	FMOVQ 208(R26), F5
+	FMOVQ 224(R26), F5
 	WORD  $0x4e63cc25 // fmla.2d v5, v1, v3
-	FMOVQ 224(R26), F3
+	FMOVQ 240(R26), F3
 	WORD  $0x4e66cc23 // fmla.2d v3, v1, v6
-	FMOVQ 240(R26), F6
+	FMOVQ 256(R26), F6
 	WORD  $0x4e65cc26 // fmla.2d v6, v1, v5
 	WORD  $0x4e63cc86 // fmla.2d v6, v4, v3
 	VSHL  $52, V2.D2, V1.D2
-	FMOVQ 256(R26), F2
+	VLD1  (R26), [V2.D2]
 	WORD  $0x4ee28421 // add.2d v1, v1, v2
 	WORD  $0x6e64dc82 // fmul.2d v2, v4, v4
 	WORD  $0x4e66cc44 // fmla.2d v4, v2, v6
@@ -1412,40 +1500,40 @@ done3:
 	BEQ   skip5
 	ADD   R5<<3, R1, R25
 	FMOVD 0(R25), F0
-	VLD1  (R26), [V1.D2, V2.D2]
+	FLDPQ 16(R26), (F1, F2)
 	WORD  $0x4e60cc22 // fmla.2d v2, v1, v0
-	FMOVQ 16(R26), F1
+	FMOVQ 32(R26), F1
 	WORD  $0x4ee1d441 // fsub.2d v1, v2, v1
-	FMOVQ 32(R26), F3
+	FMOVQ 48(R26), F3
 	VMOV  V0.B16, V4.B16
 	WORD  $0x4e61cc64 // fmla.2d v4, v3, v1
-	FMOVQ 48(R26), F3
+	FMOVQ 64(R26), F3
 	WORD  $0x4e61cc64 // fmla.2d v4, v3, v1
 	WORD  $0x6e64dc81 // fmul.2d v1, v4, v4
-	FLDPQ 64(R26), (F3, F5)
-	FMOVQ 96(R26), F6
+	FLDPQ 80(R26), (F3, F5)
+	FMOVQ 112(R26), F6
 	WORD  $0x4e65cc26 // fmla.2d v6, v1, v5
-	FMOVQ 112(R26), F5
+	FMOVQ 128(R26), F5
 	WORD  $0x4e63cc25 // fmla.2d v5, v1, v3
-	FMOVQ 128(R26), F3
+	FMOVQ 144(R26), F3
 	WORD  $0x4e66cc23 // fmla.2d v3, v1, v6
-	FMOVQ 144(R26), F6
+	FMOVQ 160(R26), F6
 	WORD  $0x4e65cc26 // fmla.2d v6, v1, v5
-	FMOVQ 160(R26), F5
+	FMOVQ 176(R26), F5
 	WORD  $0x4e63cc25 // fmla.2d v5, v1, v3
-	FMOVQ 176(R26), F3
+	FMOVQ 192(R26), F3
 	WORD  $0x4e66cc23 // fmla.2d v3, v1, v6
-	FMOVQ 192(R26), F6
+	FMOVQ 208(R26), F6
 	WORD  $0x4e65cc26 // fmla.2d v6, v1, v5
-	FMOVQ 208(R26), F5
+	FMOVQ 224(R26), F5
 	WORD  $0x4e63cc25 // fmla.2d v5, v1, v3
-	FMOVQ 224(R26), F3
+	FMOVQ 240(R26), F3
 	WORD  $0x4e66cc23 // fmla.2d v3, v1, v6
-	FMOVQ 240(R26), F6
+	FMOVQ 256(R26), F6
 	WORD  $0x4e65cc26 // fmla.2d v6, v1, v5
 	WORD  $0x4e63cc86 // fmla.2d v6, v4, v3
 	VSHL  $52, V2.D2, V1.D2
-	FMOVQ 256(R26), F2
+	VLD1  (R26), [V2.D2]
 	WORD  $0x4ee28421 // add.2d v1, v1, v2
 	WORD  $0x6e64dc82 // fmul.2d v2, v4, v4
 	WORD  $0x4e66cc44 // fmla.2d v4, v2, v6
@@ -1499,7 +1587,7 @@ loop2:
 	FMOVQ 304(R26), F1
 	WORD  $0x4ee18401 // add.2d v1, v0, v1
 	VUSHR $52, V1.D2, V1.D2
-	FMOVQ 256(R26), F2
+	VLD1  (R26), [V2.D2]
 	VSHL  $52, V1.D2, V3.D2
 	WORD  $0x6ee38403 // sub.2d v3, v0, v3
 	WORD  $0x4ee28463 // add.2d v3, v3, v2
@@ -1573,7 +1661,7 @@ done3:
 	FMOVQ 304(R26), F1
 	WORD  $0x4ee18401 // add.2d v1, v0, v1
 	VUSHR $52, V1.D2, V1.D2
-	FMOVQ 256(R26), F2
+	VLD1  (R26), [V2.D2]
 	VSHL  $52, V1.D2, V3.D2
 	WORD  $0x6ee38403 // sub.2d v3, v0, v3
 	WORD  $0x4ee28463 // add.2d v3, v3, v2
@@ -1657,7 +1745,7 @@ loop2:
 	VLD1  (R25), [V0.D2]
 	FMOVQ 576(R26), F1
 	WORD  $0x4e211c01 // and.16b v1, v0, v1
-	FMOVQ 16(R26), F2
+	FMOVQ 32(R26), F2
 	FMOVQ 592(R26), F3
 	VMOV  V2.B16, V4.B16
 	WORD  $0x4e61cc64 // fmla.2d v4, v3, v1
@@ -1671,15 +1759,15 @@ loop2:
 	WORD  $0x6e61dc22 // fmul.2d v2, v1, v1
 	WORD  $0x6e62dc43 // fmul.2d v3, v2, v2
 	FLDPQ 656(R26), (F5, F6)
-	FMOVQ 80(R26), F7
+	FMOVQ 96(R26), F7
 	WORD  $0x4e66cc67 // fmla.2d v7, v3, v6
 	FMOVQ 688(R26), F6
 	WORD  $0x4e65cc66 // fmla.2d v6, v3, v5
-	FMOVQ 128(R26), F5
+	FMOVQ 144(R26), F5
 	WORD  $0x4e67cc65 // fmla.2d v5, v3, v7
 	FMOVQ 704(R26), F7
 	WORD  $0x4e66cc67 // fmla.2d v7, v3, v6
-	FMOVQ 192(R26), F6
+	FMOVQ 208(R26), F6
 	WORD  $0x4e65cc66 // fmla.2d v6, v3, v5
 	FMOVQ 720(R26), F5
 	WORD  $0x4e67cc65 // fmla.2d v5, v3, v7
@@ -1688,20 +1776,20 @@ loop2:
 	WORD  $0x4e65cc61 // fmla.2d v1, v3, v5
 	WORD  $0x6e62dc43 // fmul.2d v3, v2, v2
 	FLDPQ 736(R26), (F5, F6)
-	FMOVQ 64(R26), F7
+	FMOVQ 80(R26), F7
 	WORD  $0x4e66cc67 // fmla.2d v7, v3, v6
 	FMOVQ 768(R26), F6
 	WORD  $0x4e65cc66 // fmla.2d v6, v3, v5
-	FMOVQ 144(R26), F5
+	FMOVQ 160(R26), F5
 	WORD  $0x4e67cc65 // fmla.2d v5, v3, v7
 	FMOVQ 784(R26), F7
 	WORD  $0x4e66cc67 // fmla.2d v7, v3, v6
-	FMOVQ 208(R26), F6
+	FMOVQ 224(R26), F6
 	WORD  $0x4e65cc66 // fmla.2d v6, v3, v5
 	FMOVQ 800(R26), F5
 	WORD  $0x4e67cc65 // fmla.2d v5, v3, v7
 	WORD  $0x4e66cc45 // fmla.2d v5, v2, v6
-	FMOVQ 256(R26), F3
+	VLD1  (R26), [V3.D2]
 	WORD  $0x4e65cc43 // fmla.2d v3, v2, v5
 	VSHL  $63, V4.D2, V2.D2
 	VSHL  $62, V4.D2, V4.D2
@@ -1749,7 +1837,7 @@ done3:
 	FMOVD 0(R25), F0
 	FMOVQ 576(R26), F1
 	WORD  $0x4e211c01 // and.16b v1, v0, v1
-	FMOVQ 16(R26), F2
+	FMOVQ 32(R26), F2
 	FMOVQ 592(R26), F3
 	VMOV  V2.B16, V4.B16
 	WORD  $0x4e61cc64 // fmla.2d v4, v3, v1
@@ -1763,15 +1851,15 @@ done3:
 	WORD  $0x6e61dc22 // fmul.2d v2, v1, v1
 	WORD  $0x6e62dc43 // fmul.2d v3, v2, v2
 	FLDPQ 656(R26), (F5, F6)
-	FMOVQ 80(R26), F7
+	FMOVQ 96(R26), F7
 	WORD  $0x4e66cc67 // fmla.2d v7, v3, v6
 	FMOVQ 688(R26), F6
 	WORD  $0x4e65cc66 // fmla.2d v6, v3, v5
-	FMOVQ 128(R26), F5
+	FMOVQ 144(R26), F5
 	WORD  $0x4e67cc65 // fmla.2d v5, v3, v7
 	FMOVQ 704(R26), F7
 	WORD  $0x4e66cc67 // fmla.2d v7, v3, v6
-	FMOVQ 192(R26), F6
+	FMOVQ 208(R26), F6
 	WORD  $0x4e65cc66 // fmla.2d v6, v3, v5
 	FMOVQ 720(R26), F5
 	WORD  $0x4e67cc65 // fmla.2d v5, v3, v7
@@ -1780,20 +1868,20 @@ done3:
 	WORD  $0x4e65cc61 // fmla.2d v1, v3, v5
 	WORD  $0x6e62dc43 // fmul.2d v3, v2, v2
 	FLDPQ 736(R26), (F5, F6)
-	FMOVQ 64(R26), F7
+	FMOVQ 80(R26), F7
 	WORD  $0x4e66cc67 // fmla.2d v7, v3, v6
 	FMOVQ 768(R26), F6
 	WORD  $0x4e65cc66 // fmla.2d v6, v3, v5
-	FMOVQ 144(R26), F5
+	FMOVQ 160(R26), F5
 	WORD  $0x4e67cc65 // fmla.2d v5, v3, v7
 	FMOVQ 784(R26), F7
 	WORD  $0x4e66cc67 // fmla.2d v7, v3, v6
-	FMOVQ 208(R26), F6
+	FMOVQ 224(R26), F6
 	WORD  $0x4e65cc66 // fmla.2d v6, v3, v5
 	FMOVQ 800(R26), F5
 	WORD  $0x4e67cc65 // fmla.2d v5, v3, v7
 	WORD  $0x4e66cc45 // fmla.2d v5, v2, v6
-	FMOVQ 256(R26), F3
+	VLD1  (R26), [V3.D2]
 	WORD  $0x4e65cc43 // fmla.2d v3, v2, v5
 	VSHL  $63, V4.D2, V2.D2
 	VSHL  $62, V4.D2, V4.D2
@@ -1866,15 +1954,15 @@ loop2:
 	WORD  $0x6e61dc22 // fmul.2d v2, v1, v1
 	WORD  $0x6e62dc43 // fmul.2d v3, v2, v2
 	FLDPQ 656(R26), (F5, F6)
-	FMOVQ 80(R26), F7
+	FMOVQ 96(R26), F7
 	WORD  $0x4e66cc67 // fmla.2d v7, v3, v6
 	FMOVQ 688(R26), F6
 	WORD  $0x4e65cc66 // fmla.2d v6, v3, v5
-	FMOVQ 128(R26), F5
+	FMOVQ 144(R26), F5
 	WORD  $0x4e67cc65 // fmla.2d v5, v3, v7
 	FMOVQ 704(R26), F7
 	WORD  $0x4e66cc67 // fmla.2d v7, v3, v6
-	FMOVQ 192(R26), F6
+	FMOVQ 208(R26), F6
 	WORD  $0x4e65cc66 // fmla.2d v6, v3, v5
 	FMOVQ 720(R26), F5
 	WORD  $0x4e67cc65 // fmla.2d v5, v3, v7
@@ -1883,20 +1971,20 @@ loop2:
 	WORD  $0x4e65cc61 // fmla.2d v1, v3, v5
 	WORD  $0x6e62dc43 // fmul.2d v3, v2, v2
 	FLDPQ 736(R26), (F5, F6)
-	FMOVQ 64(R26), F7
+	FMOVQ 80(R26), F7
 	WORD  $0x4e66cc67 // fmla.2d v7, v3, v6
 	FMOVQ 768(R26), F6
 	WORD  $0x4e65cc66 // fmla.2d v6, v3, v5
-	FMOVQ 144(R26), F5
+	FMOVQ 160(R26), F5
 	WORD  $0x4e67cc65 // fmla.2d v5, v3, v7
 	FMOVQ 784(R26), F7
 	WORD  $0x4e66cc67 // fmla.2d v7, v3, v6
-	FMOVQ 208(R26), F6
+	FMOVQ 224(R26), F6
 	WORD  $0x4e65cc66 // fmla.2d v6, v3, v5
 	FMOVQ 800(R26), F5
 	WORD  $0x4e67cc65 // fmla.2d v5, v3, v7
 	WORD  $0x4e66cc45 // fmla.2d v5, v2, v6
-	FMOVQ 256(R26), F3
+	VLD1  (R26), [V3.D2]
 	WORD  $0x4e65cc43 // fmla.2d v3, v2, v5
 	VSHL  $63, V4.D2, V2.D2
 	VSHL  $62, V4.D2, V4.D2
@@ -1955,15 +2043,15 @@ done3:
 	WORD  $0x6e61dc22 // fmul.2d v2, v1, v1
 	WORD  $0x6e62dc43 // fmul.2d v3, v2, v2
 	FLDPQ 656(R26), (F5, F6)
-	FMOVQ 80(R26), F7
+	FMOVQ 96(R26), F7
 	WORD  $0x4e66cc67 // fmla.2d v7, v3, v6
 	FMOVQ 688(R26), F6
 	WORD  $0x4e65cc66 // fmla.2d v6, v3, v5
-	FMOVQ 128(R26), F5
+	FMOVQ 144(R26), F5
 	WORD  $0x4e67cc65 // fmla.2d v5, v3, v7
 	FMOVQ 704(R26), F7
 	WORD  $0x4e66cc67 // fmla.2d v7, v3, v6
-	FMOVQ 192(R26), F6
+	FMOVQ 208(R26), F6
 	WORD  $0x4e65cc66 // fmla.2d v6, v3, v5
 	FMOVQ 720(R26), F5
 	WORD  $0x4e67cc65 // fmla.2d v5, v3, v7
@@ -1972,20 +2060,20 @@ done3:
 	WORD  $0x4e65cc61 // fmla.2d v1, v3, v5
 	WORD  $0x6e62dc43 // fmul.2d v3, v2, v2
 	FLDPQ 736(R26), (F5, F6)
-	FMOVQ 64(R26), F7
+	FMOVQ 80(R26), F7
 	WORD  $0x4e66cc67 // fmla.2d v7, v3, v6
 	FMOVQ 768(R26), F6
 	WORD  $0x4e65cc66 // fmla.2d v6, v3, v5
-	FMOVQ 144(R26), F5
+	FMOVQ 160(R26), F5
 	WORD  $0x4e67cc65 // fmla.2d v5, v3, v7
 	FMOVQ 784(R26), F7
 	WORD  $0x4e66cc67 // fmla.2d v7, v3, v6
-	FMOVQ 208(R26), F6
+	FMOVQ 224(R26), F6
 	WORD  $0x4e65cc66 // fmla.2d v6, v3, v5
 	FMOVQ 800(R26), F5
 	WORD  $0x4e67cc65 // fmla.2d v5, v3, v7
 	WORD  $0x4e66cc45 // fmla.2d v5, v2, v6
-	FMOVQ 256(R26), F3
+	VLD1  (R26), [V3.D2]
 	WORD  $0x4e65cc43 // fmla.2d v3, v2, v5
 	VSHL  $63, V4.D2, V2.D2
 	VSHL  $62, V4.D2, V4.D2
@@ -2041,50 +2129,50 @@ loop2:
 	VLD1  (R25), [V0.D2]
 	FMOVQ 576(R26), F1
 	WORD  $0x4e211c01 // and.16b v1, v0, v1
-	VLD1  (R26), [V2.D2, V3.D2]
+	FLDPQ 16(R26), (F2, F3)
 	WORD  $0x4e61cc43 // fmla.2d v3, v2, v1
-	FMOVQ 16(R26), F2
+	FMOVQ 32(R26), F2
 	WORD  $0x4ee2d462 // fsub.2d v2, v3, v2
-	FMOVQ 32(R26), F4
-	WORD  $0x4e62cc81 // fmla.2d v1, v4, v2
 	FMOVQ 48(R26), F4
 	WORD  $0x4e62cc81 // fmla.2d v1, v4, v2
+	FMOVQ 64(R26), F4
+	WORD  $0x4e62cc81 // fmla.2d v1, v4, v2
 	WORD  $0x6e61dc22 // fmul.2d v2, v1, v1
-	FLDPQ 64(R26), (F4, F5)
-	FMOVQ 96(R26), F6
+	FLDPQ 80(R26), (F4, F5)
+	FMOVQ 112(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
-	FMOVQ 112(R26), F5
+	FMOVQ 128(R26), F5
 	WORD  $0x4e64cc45 // fmla.2d v5, v2, v4
-	FMOVQ 128(R26), F4
+	FMOVQ 144(R26), F4
 	WORD  $0x4e66cc44 // fmla.2d v4, v2, v6
-	FMOVQ 144(R26), F6
+	FMOVQ 160(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
-	FMOVQ 160(R26), F5
+	FMOVQ 176(R26), F5
 	WORD  $0x4e64cc45 // fmla.2d v5, v2, v4
-	FMOVQ 176(R26), F4
+	FMOVQ 192(R26), F4
 	WORD  $0x4e66cc44 // fmla.2d v4, v2, v6
-	FMOVQ 192(R26), F6
+	FMOVQ 208(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
-	FMOVQ 208(R26), F5
+	FMOVQ 224(R26), F5
 	WORD  $0x4e64cc45 // fmla.2d v5, v2, v4
-	FMOVQ 224(R26), F4
+	FMOVQ 240(R26), F4
 	WORD  $0x4e66cc44 // fmla.2d v4, v2, v6
-	FMOVQ 240(R26), F6
+	FMOVQ 256(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
 	WORD  $0x4e64cc26 // fmla.2d v6, v1, v4
 	VSHL  $52, V3.D2, V2.D2
-	FMOVQ 256(R26), F3
+	VLD1  (R26), [V3.D2]
 	WORD  $0x4ee38442 // add.2d v2, v2, v3
 	WORD  $0x6e61dc23 // fmul.2d v3, v1, v1
 	WORD  $0x4e66cc61 // fmla.2d v1, v3, v6
-	FMOVQ 256(R26), F3
+	VLD1  (R26), [V3.D2]
 	WORD  $0x4ee3d443 // fsub.2d v3, v2, v3
 	WORD  $0x4e61cc43 // fmla.2d v3, v2, v1
-	FMOVQ 256(R26), F1
+	VLD1  (R26), [V1.D2]
 	WORD  $0x4e61d461 // fadd.2d v1, v3, v1
 	WORD  $0x6e61fc61 // fdiv.2d v1, v3, v1
 	WORD  $0x4e61d461 // fadd.2d v1, v3, v1
-	FMOVQ 240(R26), F2
+	FMOVQ 256(R26), F2
 	WORD  $0x6e62dc21 // fmul.2d v1, v1, v2
 	FMOVQ 816(R26), F2
 	WORD  $0x4e221c02 // and.16b v2, v0, v2
@@ -2125,50 +2213,50 @@ done3:
 	FMOVD 0(R25), F0
 	FMOVQ 576(R26), F1
 	WORD  $0x4e211c01 // and.16b v1, v0, v1
-	VLD1  (R26), [V2.D2, V3.D2]
+	FLDPQ 16(R26), (F2, F3)
 	WORD  $0x4e61cc43 // fmla.2d v3, v2, v1
-	FMOVQ 16(R26), F2
+	FMOVQ 32(R26), F2
 	WORD  $0x4ee2d462 // fsub.2d v2, v3, v2
-	FMOVQ 32(R26), F4
-	WORD  $0x4e62cc81 // fmla.2d v1, v4, v2
 	FMOVQ 48(R26), F4
 	WORD  $0x4e62cc81 // fmla.2d v1, v4, v2
+	FMOVQ 64(R26), F4
+	WORD  $0x4e62cc81 // fmla.2d v1, v4, v2
 	WORD  $0x6e61dc22 // fmul.2d v2, v1, v1
-	FLDPQ 64(R26), (F4, F5)
-	FMOVQ 96(R26), F6
+	FLDPQ 80(R26), (F4, F5)
+	FMOVQ 112(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
-	FMOVQ 112(R26), F5
+	FMOVQ 128(R26), F5
 	WORD  $0x4e64cc45 // fmla.2d v5, v2, v4
-	FMOVQ 128(R26), F4
+	FMOVQ 144(R26), F4
 	WORD  $0x4e66cc44 // fmla.2d v4, v2, v6
-	FMOVQ 144(R26), F6
+	FMOVQ 160(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
-	FMOVQ 160(R26), F5
+	FMOVQ 176(R26), F5
 	WORD  $0x4e64cc45 // fmla.2d v5, v2, v4
-	FMOVQ 176(R26), F4
+	FMOVQ 192(R26), F4
 	WORD  $0x4e66cc44 // fmla.2d v4, v2, v6
-	FMOVQ 192(R26), F6
+	FMOVQ 208(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
-	FMOVQ 208(R26), F5
+	FMOVQ 224(R26), F5
 	WORD  $0x4e64cc45 // fmla.2d v5, v2, v4
-	FMOVQ 224(R26), F4
+	FMOVQ 240(R26), F4
 	WORD  $0x4e66cc44 // fmla.2d v4, v2, v6
-	FMOVQ 240(R26), F6
+	FMOVQ 256(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
 	WORD  $0x4e64cc26 // fmla.2d v6, v1, v4
 	VSHL  $52, V3.D2, V2.D2
-	FMOVQ 256(R26), F3
+	VLD1  (R26), [V3.D2]
 	WORD  $0x4ee38442 // add.2d v2, v2, v3
 	WORD  $0x6e61dc23 // fmul.2d v3, v1, v1
 	WORD  $0x4e66cc61 // fmla.2d v1, v3, v6
-	FMOVQ 256(R26), F3
+	VLD1  (R26), [V3.D2]
 	WORD  $0x4ee3d443 // fsub.2d v3, v2, v3
 	WORD  $0x4e61cc43 // fmla.2d v3, v2, v1
-	FMOVQ 256(R26), F1
+	VLD1  (R26), [V1.D2]
 	WORD  $0x4e61d461 // fadd.2d v1, v3, v1
 	WORD  $0x6e61fc61 // fdiv.2d v1, v3, v1
 	WORD  $0x4e61d461 // fadd.2d v1, v3, v1
-	FMOVQ 240(R26), F2
+	FMOVQ 256(R26), F2
 	WORD  $0x6e62dc21 // fmul.2d v1, v1, v2
 	FMOVQ 816(R26), F2
 	WORD  $0x4e221c02 // and.16b v2, v0, v2
@@ -2220,45 +2308,45 @@ loop2:
 	VLD1  (R25), [V0.D2]
 	FMOVQ 576(R26), F1
 	WORD  $0x4e211c01 // and.16b v1, v0, v1
-	VLD1  (R26), [V2.D2, V3.D2]
+	FLDPQ 16(R26), (F2, F3)
 	WORD  $0x4e61cc43 // fmla.2d v3, v2, v1
-	FMOVQ 16(R26), F2
+	FMOVQ 32(R26), F2
 	WORD  $0x4ee2d462 // fsub.2d v2, v3, v2
-	FMOVQ 32(R26), F4
-	WORD  $0x4e62cc81 // fmla.2d v1, v4, v2
 	FMOVQ 48(R26), F4
 	WORD  $0x4e62cc81 // fmla.2d v1, v4, v2
+	FMOVQ 64(R26), F4
+	WORD  $0x4e62cc81 // fmla.2d v1, v4, v2
 	WORD  $0x6e61dc22 // fmul.2d v2, v1, v1
-	FLDPQ 64(R26), (F4, F5)
-	FMOVQ 96(R26), F6
+	FLDPQ 80(R26), (F4, F5)
+	FMOVQ 112(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
-	FMOVQ 112(R26), F5
+	FMOVQ 128(R26), F5
 	WORD  $0x4e64cc45 // fmla.2d v5, v2, v4
-	FMOVQ 128(R26), F4
+	FMOVQ 144(R26), F4
 	WORD  $0x4e66cc44 // fmla.2d v4, v2, v6
-	FMOVQ 144(R26), F6
+	FMOVQ 160(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
-	FMOVQ 160(R26), F5
+	FMOVQ 176(R26), F5
 	WORD  $0x4e64cc45 // fmla.2d v5, v2, v4
-	FMOVQ 176(R26), F4
+	FMOVQ 192(R26), F4
 	WORD  $0x4e66cc44 // fmla.2d v4, v2, v6
-	FMOVQ 192(R26), F6
+	FMOVQ 208(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
-	FMOVQ 208(R26), F5
+	FMOVQ 224(R26), F5
 	WORD  $0x4e64cc45 // fmla.2d v5, v2, v4
-	FMOVQ 224(R26), F4
+	FMOVQ 240(R26), F4
 	WORD  $0x4e66cc44 // fmla.2d v4, v2, v6
-	FMOVQ 240(R26), F6
+	FMOVQ 256(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
 	WORD  $0x4e64cc26 // fmla.2d v6, v1, v4
 	VSHL  $52, V3.D2, V2.D2
-	FMOVQ 256(R26), F3
+	VLD1  (R26), [V3.D2]
 	WORD  $0x4ee38442 // add.2d v2, v2, v3
 	WORD  $0x6e61dc23 // fmul.2d v3, v1, v1
 	WORD  $0x4e66cc61 // fmla.2d v1, v3, v6
 	VMOV  V2.B16, V3.B16
 	WORD  $0x4e61cc43 // fmla.2d v3, v2, v1
-	FMOVQ 240(R26), F1
+	FMOVQ 256(R26), F1
 	WORD  $0x6e63fc22 // fdiv.2d v2, v1, v3
 	WORD  $0x4e63cc22 // fmla.2d v2, v1, v3
 	FMOVQ 272(R26), F1
@@ -2297,45 +2385,45 @@ done3:
 	FMOVD 0(R25), F0
 	FMOVQ 576(R26), F1
 	WORD  $0x4e211c01 // and.16b v1, v0, v1
-	VLD1  (R26), [V2.D2, V3.D2]
+	FLDPQ 16(R26), (F2, F3)
 	WORD  $0x4e61cc43 // fmla.2d v3, v2, v1
-	FMOVQ 16(R26), F2
+	FMOVQ 32(R26), F2
 	WORD  $0x4ee2d462 // fsub.2d v2, v3, v2
-	FMOVQ 32(R26), F4
-	WORD  $0x4e62cc81 // fmla.2d v1, v4, v2
 	FMOVQ 48(R26), F4
 	WORD  $0x4e62cc81 // fmla.2d v1, v4, v2
+	FMOVQ 64(R26), F4
+	WORD  $0x4e62cc81 // fmla.2d v1, v4, v2
 	WORD  $0x6e61dc22 // fmul.2d v2, v1, v1
-	FLDPQ 64(R26), (F4, F5)
-	FMOVQ 96(R26), F6
+	FLDPQ 80(R26), (F4, F5)
+	FMOVQ 112(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
-	FMOVQ 112(R26), F5
+	FMOVQ 128(R26), F5
 	WORD  $0x4e64cc45 // fmla.2d v5, v2, v4
-	FMOVQ 128(R26), F4
+	FMOVQ 144(R26), F4
 	WORD  $0x4e66cc44 // fmla.2d v4, v2, v6
-	FMOVQ 144(R26), F6
+	FMOVQ 160(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
-	FMOVQ 160(R26), F5
+	FMOVQ 176(R26), F5
 	WORD  $0x4e64cc45 // fmla.2d v5, v2, v4
-	FMOVQ 176(R26), F4
+	FMOVQ 192(R26), F4
 	WORD  $0x4e66cc44 // fmla.2d v4, v2, v6
-	FMOVQ 192(R26), F6
+	FMOVQ 208(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
-	FMOVQ 208(R26), F5
+	FMOVQ 224(R26), F5
 	WORD  $0x4e64cc45 // fmla.2d v5, v2, v4
-	FMOVQ 224(R26), F4
+	FMOVQ 240(R26), F4
 	WORD  $0x4e66cc44 // fmla.2d v4, v2, v6
-	FMOVQ 240(R26), F6
+	FMOVQ 256(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
 	WORD  $0x4e64cc26 // fmla.2d v6, v1, v4
 	VSHL  $52, V3.D2, V2.D2
-	FMOVQ 256(R26), F3
+	VLD1  (R26), [V3.D2]
 	WORD  $0x4ee38442 // add.2d v2, v2, v3
 	WORD  $0x6e61dc23 // fmul.2d v3, v1, v1
 	WORD  $0x4e66cc61 // fmla.2d v1, v3, v6
 	VMOV  V2.B16, V3.B16
 	WORD  $0x4e61cc43 // fmla.2d v3, v2, v1
-	FMOVQ 240(R26), F1
+	FMOVQ 256(R26), F1
 	WORD  $0x6e63fc22 // fdiv.2d v2, v1, v3
 	WORD  $0x4e63cc22 // fmla.2d v2, v1, v3
 	FMOVQ 272(R26), F1
@@ -2388,43 +2476,43 @@ loop2:
 	FMOVQ 880(R26), F2
 	WORD  $0x4ee2f421 // fmin.2d v1, v1, v2
 	WORD  $0x4e61d421 // fadd.2d v1, v1, v1
-	VLD1  (R26), [V2.D2, V3.D2]
+	FLDPQ 16(R26), (F2, F3)
 	WORD  $0x4e61cc43 // fmla.2d v3, v2, v1
-	FMOVQ 16(R26), F2
+	FMOVQ 32(R26), F2
 	WORD  $0x4ee2d462 // fsub.2d v2, v3, v2
-	FMOVQ 32(R26), F4
-	WORD  $0x4e62cc81 // fmla.2d v1, v4, v2
 	FMOVQ 48(R26), F4
 	WORD  $0x4e62cc81 // fmla.2d v1, v4, v2
+	FMOVQ 64(R26), F4
+	WORD  $0x4e62cc81 // fmla.2d v1, v4, v2
 	WORD  $0x6e61dc22 // fmul.2d v2, v1, v1
-	FLDPQ 64(R26), (F4, F5)
-	FMOVQ 96(R26), F6
+	FLDPQ 80(R26), (F4, F5)
+	FMOVQ 112(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
-	FMOVQ 112(R26), F5
+	FMOVQ 128(R26), F5
 	WORD  $0x4e64cc45 // fmla.2d v5, v2, v4
-	FMOVQ 128(R26), F4
+	FMOVQ 144(R26), F4
 	WORD  $0x4e66cc44 // fmla.2d v4, v2, v6
-	FMOVQ 144(R26), F6
+	FMOVQ 160(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
-	FMOVQ 160(R26), F5
+	FMOVQ 176(R26), F5
 	WORD  $0x4e64cc45 // fmla.2d v5, v2, v4
-	FMOVQ 176(R26), F4
+	FMOVQ 192(R26), F4
 	WORD  $0x4e66cc44 // fmla.2d v4, v2, v6
-	FMOVQ 192(R26), F6
+	FMOVQ 208(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
-	FMOVQ 208(R26), F5
+	FMOVQ 224(R26), F5
 	WORD  $0x4e64cc45 // fmla.2d v5, v2, v4
-	FMOVQ 224(R26), F4
+	FMOVQ 240(R26), F4
 	WORD  $0x4e66cc44 // fmla.2d v4, v2, v6
-	FMOVQ 240(R26), F6
+	FMOVQ 256(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
 	WORD  $0x4e64cc26 // fmla.2d v6, v1, v4
 	VSHL  $52, V3.D2, V2.D2
-	FMOVQ 256(R26), F3
+	VLD1  (R26), [V3.D2]
 	WORD  $0x4ee38442 // add.2d v2, v2, v3
 	WORD  $0x6e61dc23 // fmul.2d v3, v1, v1
 	WORD  $0x4e66cc61 // fmla.2d v1, v3, v6
-	FMOVQ 256(R26), F3
+	VLD1  (R26), [V3.D2]
 	WORD  $0x4ee3d443 // fsub.2d v3, v2, v3
 	WORD  $0x4e61cc43 // fmla.2d v3, v2, v1
 	FMOVQ 896(R26), F1
@@ -2472,43 +2560,43 @@ done3:
 	FMOVQ 880(R26), F2
 	WORD  $0x4ee2f421 // fmin.2d v1, v1, v2
 	WORD  $0x4e61d421 // fadd.2d v1, v1, v1
-	VLD1  (R26), [V2.D2, V3.D2]
+	FLDPQ 16(R26), (F2, F3)
 	WORD  $0x4e61cc43 // fmla.2d v3, v2, v1
-	FMOVQ 16(R26), F2
+	FMOVQ 32(R26), F2
 	WORD  $0x4ee2d462 // fsub.2d v2, v3, v2
-	FMOVQ 32(R26), F4
-	WORD  $0x4e62cc81 // fmla.2d v1, v4, v2
 	FMOVQ 48(R26), F4
 	WORD  $0x4e62cc81 // fmla.2d v1, v4, v2
+	FMOVQ 64(R26), F4
+	WORD  $0x4e62cc81 // fmla.2d v1, v4, v2
 	WORD  $0x6e61dc22 // fmul.2d v2, v1, v1
-	FLDPQ 64(R26), (F4, F5)
-	FMOVQ 96(R26), F6
+	FLDPQ 80(R26), (F4, F5)
+	FMOVQ 112(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
-	FMOVQ 112(R26), F5
+	FMOVQ 128(R26), F5
 	WORD  $0x4e64cc45 // fmla.2d v5, v2, v4
-	FMOVQ 128(R26), F4
+	FMOVQ 144(R26), F4
 	WORD  $0x4e66cc44 // fmla.2d v4, v2, v6
-	FMOVQ 144(R26), F6
+	FMOVQ 160(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
-	FMOVQ 160(R26), F5
+	FMOVQ 176(R26), F5
 	WORD  $0x4e64cc45 // fmla.2d v5, v2, v4
-	FMOVQ 176(R26), F4
+	FMOVQ 192(R26), F4
 	WORD  $0x4e66cc44 // fmla.2d v4, v2, v6
-	FMOVQ 192(R26), F6
+	FMOVQ 208(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
-	FMOVQ 208(R26), F5
+	FMOVQ 224(R26), F5
 	WORD  $0x4e64cc45 // fmla.2d v5, v2, v4
-	FMOVQ 224(R26), F4
+	FMOVQ 240(R26), F4
 	WORD  $0x4e66cc44 // fmla.2d v4, v2, v6
-	FMOVQ 240(R26), F6
+	FMOVQ 256(R26), F6
 	WORD  $0x4e65cc46 // fmla.2d v6, v2, v5
 	WORD  $0x4e64cc26 // fmla.2d v6, v1, v4
 	VSHL  $52, V3.D2, V2.D2
-	FMOVQ 256(R26), F3
+	VLD1  (R26), [V3.D2]
 	WORD  $0x4ee38442 // add.2d v2, v2, v3
 	WORD  $0x6e61dc23 // fmul.2d v3, v1, v1
 	WORD  $0x4e66cc61 // fmla.2d v1, v3, v6
-	FMOVQ 256(R26), F3
+	VLD1  (R26), [V3.D2]
 	WORD  $0x4ee3d443 // fsub.2d v3, v2, v3
 	WORD  $0x4e61cc43 // fmla.2d v3, v2, v1
 	FMOVQ 896(R26), F1
@@ -2547,40 +2635,40 @@ stop1:
 	MOVD R3, special+56(FP)
 	RET
 
-DATA constants<>+0(SB)/8, $0x3ff71547652b82fe
-DATA constants<>+8(SB)/8, $0x3ff71547652b82fe
-DATA constants<>+16(SB)/8, $0x4338000000000000
-DATA constants<>+24(SB)/8, $0x4338000000000000
-DATA constants<>+32(SB)/8, $0xbfe62e42fefa39ef
-DATA constants<>+40(SB)/8, $0xbfe62e42fefa39ef
-DATA constants<>+48(SB)/8, $0xbc7abc9e3b39803f
-DATA constants<>+56(SB)/8, $0xbc7abc9e3b39803f
-DATA constants<>+64(SB)/8, $0x3e21eed8eff8d898
-DATA constants<>+72(SB)/8, $0x3e21eed8eff8d898
-DATA constants<>+80(SB)/8, $0x3de6124613a86d09
-DATA constants<>+88(SB)/8, $0x3de6124613a86d09
-DATA constants<>+96(SB)/8, $0x3e5ae64567f544e4
-DATA constants<>+104(SB)/8, $0x3e5ae64567f544e4
-DATA constants<>+112(SB)/8, $0x3e927e4fb7789f5c
-DATA constants<>+120(SB)/8, $0x3e927e4fb7789f5c
-DATA constants<>+128(SB)/8, $0x3ec71de3a556c734
-DATA constants<>+136(SB)/8, $0x3ec71de3a556c734
-DATA constants<>+144(SB)/8, $0x3efa01a01a01a01a
-DATA constants<>+152(SB)/8, $0x3efa01a01a01a01a
-DATA constants<>+160(SB)/8, $0x3f2a01a01a01a01a
-DATA constants<>+168(SB)/8, $0x3f2a01a01a01a01a
-DATA constants<>+176(SB)/8, $0x3f56c16c16c16c17
-DATA constants<>+184(SB)/8, $0x3f56c16c16c16c17
-DATA constants<>+192(SB)/8, $0x3f81111111111111
-DATA constants<>+200(SB)/8, $0x3f81111111111111
-DATA constants<>+208(SB)/8, $0x3fa5555555555555
-DATA constants<>+216(SB)/8, $0x3fa5555555555555
-DATA constants<>+224(SB)/8, $0x3fc5555555555555
-DATA constants<>+232(SB)/8, $0x3fc5555555555555
-DATA constants<>+240(SB)/8, $0x3fe0000000000000
-DATA constants<>+248(SB)/8, $0x3fe0000000000000
-DATA constants<>+256(SB)/8, $0x3ff0000000000000
-DATA constants<>+264(SB)/8, $0x3ff0000000000000
+DATA constants<>+0(SB)/8, $0x3ff0000000000000
+DATA constants<>+8(SB)/8, $0x3ff0000000000000
+DATA constants<>+16(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+24(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+32(SB)/8, $0x4338000000000000
+DATA constants<>+40(SB)/8, $0x4338000000000000
+DATA constants<>+48(SB)/8, $0xbfe62e42fefa39ef
+DATA constants<>+56(SB)/8, $0xbfe62e42fefa39ef
+DATA constants<>+64(SB)/8, $0xbc7abc9e3b39803f
+DATA constants<>+72(SB)/8, $0xbc7abc9e3b39803f
+DATA constants<>+80(SB)/8, $0x3e21eed8eff8d898
+DATA constants<>+88(SB)/8, $0x3e21eed8eff8d898
+DATA constants<>+96(SB)/8, $0x3de6124613a86d09
+DATA constants<>+104(SB)/8, $0x3de6124613a86d09
+DATA constants<>+112(SB)/8, $0x3e5ae64567f544e4
+DATA constants<>+120(SB)/8, $0x3e5ae64567f544e4
+DATA constants<>+128(SB)/8, $0x3e927e4fb7789f5c
+DATA constants<>+136(SB)/8, $0x3e927e4fb7789f5c
+DATA constants<>+144(SB)/8, $0x3ec71de3a556c734
+DATA constants<>+152(SB)/8, $0x3ec71de3a556c734
+DATA constants<>+160(SB)/8, $0x3efa01a01a01a01a
+DATA constants<>+168(SB)/8, $0x3efa01a01a01a01a
+DATA constants<>+176(SB)/8, $0x3f2a01a01a01a01a
+DATA constants<>+184(SB)/8, $0x3f2a01a01a01a01a
+DATA constants<>+192(SB)/8, $0x3f56c16c16c16c17
+DATA constants<>+200(SB)/8, $0x3f56c16c16c16c17
+DATA constants<>+208(SB)/8, $0x3f81111111111111
+DATA constants<>+216(SB)/8, $0x3f81111111111111
+DATA constants<>+224(SB)/8, $0x3fa5555555555555
+DATA constants<>+232(SB)/8, $0x3fa5555555555555
+DATA constants<>+240(SB)/8, $0x3fc5555555555555
+DATA constants<>+248(SB)/8, $0x3fc5555555555555
+DATA constants<>+256(SB)/8, $0x3fe0000000000000
+DATA constants<>+264(SB)/8, $0x3fe0000000000000
 DATA constants<>+272(SB)/8, $0xc086200000000000
 DATA constants<>+280(SB)/8, $0xc086200000000000
 DATA constants<>+288(SB)/8, $0x4086200000000000

@@ -108,3 +108,12 @@ func distance2Go(a, b []float64) float64 {
 	}
 	return (s0 + s1) + (s2 + s3)
 }
+
+func uniformGo(dst, s0, s1, s2, s3 []float64) {
+	for i := range dst {
+		a, b, c, d := math.Float64bits(s0[i]), math.Float64bits(s1[i]), math.Float64bits(s2[i]), math.Float64bits(s3[i])
+		dst[i] = math.Float64frombits((a+d)>>12 | math.Float64bits(1))
+		c, d = c^a, d^b
+		s0[i], s1[i], s2[i], s3[i] = math.Float64frombits(a^d), math.Float64frombits(b^c), math.Float64frombits(c^b<<17), math.Float64frombits(d<<45|d>>19)
+	}
+}

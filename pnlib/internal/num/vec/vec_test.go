@@ -124,3 +124,43 @@ func BenchmarkElementary(b *testing.B) {
 		})
 	}
 }
+
+func TestNormals(t *testing.T) {
+	const rows, cols = 1001, 150
+	fill := func(first, cols int) []float64 {
+		z := make([]float64, rows*cols)
+		Normals(z, rows, cols, cols, func(j int) *rand.PCG { return rand.NewPCG(1, uint64(first+j)) })
+		return z
+	}
+	var portable []float64
+	simdtest.Levels(t, func(t *testing.T) {
+		z := fill(0, cols)
+		if portable == nil {
+			portable = slices.Clone(z)
+		}
+		if !floats.EqualApprox(z, portable, 1e-12) {
+			t.Error("the kernels give other numbers than their twin")
+		}
+		for i, v := range fill(140, 1) {
+			if v != z[i*cols+140] {
+				t.Fatalf("entry %d of a column depends on the other columns", i)
+			}
+		}
+		n, squares := float64(len(z)), make([]float64, len(z))
+		Mul(squares, z, z)
+		Affine(squares, 1/math.Sqrt2, squares, -1/math.Sqrt2)
+		for _, lag := range []int{1, cols, 2 * cols} {
+			for _, v := range [][]float64{z, squares} {
+				if score := Dot(v[lag:], v) / math.Sqrt(n); math.Abs(score) > 4 {
+					t.Errorf("entries %d apart are correlated, at %.1f standard errors", lag, score)
+				}
+			}
+		}
+		slices.Sort(z)
+		for i, v := range z {
+			if gap := math.Abs(math.Erfc(-v/math.Sqrt2)/2 - float64(i)/n); gap > 1.95/math.Sqrt(n) {
+				t.Fatalf("the distribution is %g from the normal one at %g", gap, v)
+			}
+		}
+	})
+}

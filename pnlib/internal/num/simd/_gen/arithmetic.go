@@ -35,6 +35,7 @@ func arithmeticKernels() []kernel {
 			VSUBPD(x.b, x.a, x.a)
 			VFMADD231PD(x.a, x.a, sum)
 		})},
+		{"uniform", "dst, s0, s1, s2, s3 []float64", "", (*isa).uniform},
 	}
 }
 
@@ -104,4 +105,23 @@ func reduction(slices string, op func(x inputs, sum Register)) func(*isa) {
 		VZEROUPPER()
 		Store(X0, ReturnIndex(0))
 	}
+}
+
+// uniform takes a step of xoshiro256+ in each lane, and makes a number in [1, 2) of its leading bits.
+func (v *isa) uniform() {
+	dst, state := sliceData("dst"), []Register{sliceData("s0"), sliceData("s1"), sliceData("s2"), sliceData("s3")}
+	v.sweep(sliceLen("dst"), []int{1}, func(part span, done Register) {
+		var s [4]Register
+		for i := range s {
+			s[i] = v.fresh()
+			v.load(element(state[i], done), s[i], part.tail)
+		}
+		v.store(v.op(VORPD, v.shift(VPSRLQ, v.op(VPADDQ, s[0], s[3]), 12), v.number(1)), element(dst, done), v.fresh(), part.tail)
+		even, odd := v.op(VXORPD, s[2], s[0]), v.op(VXORPD, s[3], s[1])
+		s = [4]Register{v.op(VXORPD, s[0], odd), v.op(VXORPD, s[1], even), v.op(VXORPD, even, v.shift(VPSLLQ, s[1], 17)),
+			v.op(VORPD, v.shift(VPSLLQ, odd, 45), v.shift(VPSRLQ, odd, 19))}
+		for i := range s {
+			v.store(s[i], element(state[i], done), v.fresh(), part.tail)
+		}
+	})
 }
