@@ -117,8 +117,12 @@ func (w *worker) hessian(run int) dense.Matrix {
 
 // load moves the worker to the rows from lo to hi of a cell.
 func (w *worker) load(cell, lo, hi int) {
+	// The processor does not see streams that are read in such short bursts.
+	ahead := func(column []float64) { vec.Prefetch(column[hi:min(len(column), 2*hi-lo)]) }
+	ahead(w.Y)
 	for i, x := range w.X {
 		w.x[i] = x[lo:hi]
+		ahead(x)
 	}
 	for i, field := range w.fields {
 		w.in[i] = field[lo:hi]

@@ -14,6 +14,7 @@ import (
 //go:generate go run -modfile=_gen/gen.mod ./_gen -out ../vec/kernels_arm64.s vec arm64
 //go:generate go run -modfile=_gen/gen.mod ./_gen -out ../dense/kernels_amd64.s dense amd64
 //go:generate go run -modfile=_gen/gen.mod ./_gen -out ../dense/kernels_arm64.s dense arm64
+//go:generate go run -modfile=_gen/gen.mod ./_gen -out ../../store/table/decimal_amd64.s table amd64
 
 // Level is an instruction set.
 type Level int

@@ -226,6 +226,23 @@ func distance2(a, b []float64) float64 {
 }
 
 //go:noescape
+func prefetchAVX512(a []float64)
+
+//go:noescape
+func prefetchAVX2(a []float64)
+
+func prefetch(a []float64) {
+	switch simd.Active {
+	case simd.AVX512:
+		prefetchAVX512(a)
+	case simd.AVX2:
+		prefetchAVX2(a)
+	default:
+		prefetchGo(a)
+	}
+}
+
+//go:noescape
 func uniformAVX512(dst, s0, s1, s2, s3 []float64)
 
 //go:noescape

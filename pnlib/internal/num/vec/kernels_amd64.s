@@ -1688,6 +1688,44 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func prefetchAVX2(a []float64)
+// Requires: AVX, MMX+
+TEXT ·prefetchAVX2(SB), NOSPLIT, $0-24
+	MOVQ a_base+0(FP), AX
+	MOVQ a_len+8(FP), CX
+	CMPQ CX, $0x00000008
+	JLT  done2
+
+loop1:
+	PREFETCHT1 (AX)
+	ADDQ       $0x00000040, AX
+	SUBQ       $0x00000008, CX
+	CMPQ       CX, $0x00000008
+	JGE        loop1
+
+done2:
+	VZEROUPPER
+	RET
+
+// func prefetchAVX512(a []float64)
+// Requires: AVX, MMX+
+TEXT ·prefetchAVX512(SB), NOSPLIT, $0-24
+	MOVQ a_base+0(FP), AX
+	MOVQ a_len+8(FP), CX
+	CMPQ CX, $0x00000008
+	JLT  done2
+
+loop1:
+	PREFETCHT1 (AX)
+	ADDQ       $0x00000040, AX
+	SUBQ       $0x00000008, CX
+	CMPQ       CX, $0x00000008
+	JGE        loop1
+
+done2:
+	VZEROUPPER
+	RET
+
 // func uniformAVX2(dst []float64, s0 []float64, s1 []float64, s2 []float64, s3 []float64)
 // Requires: AVX, AVX2
 TEXT ·uniformAVX2(SB), NOSPLIT, $0-120

@@ -161,6 +161,18 @@ func distance2(a, b []float64) float64 {
 }
 
 //go:noescape
+func prefetchNEON(a []float64)
+
+func prefetch(a []float64) {
+	switch simd.Active {
+	case simd.NEON:
+		prefetchNEON(a)
+	default:
+		prefetchGo(a)
+	}
+}
+
+//go:noescape
 func uniformNEON(dst, s0, s1, s2, s3 []float64)
 
 func uniform(dst, s0, s1, s2, s3 []float64) {

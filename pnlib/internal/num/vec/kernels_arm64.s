@@ -1324,6 +1324,23 @@ skip9:
 	FMOVD F0, ret+48(FP)
 	RET
 
+// func prefetchNEON(a []float64)
+TEXT ·prefetchNEON(SB), NOSPLIT, $0-24
+	MOVD a_base+0(FP), R0
+	MOVD a_len+8(FP), R1
+	CMP  $8, R1
+	BLT  done2
+
+loop1:
+	PRFM 0(R0), PLDL2KEEP
+	ADD  $64, R0
+	SUBS $8, R1
+	CMP  $8, R1
+	BGE  loop1
+
+done2:
+	RET
+
 // func uniformNEON(dst []float64, s0 []float64, s1 []float64, s2 []float64, s3 []float64)
 TEXT ·uniformNEON(SB), NOSPLIT, $0-120
 	MOVD $constants<>+0(SB), R26

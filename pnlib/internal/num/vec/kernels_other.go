@@ -30,6 +30,8 @@ func dot(a, b []float64) float64 { return dotGo(a, b) }
 
 func distance2(a, b []float64) float64 { return distance2Go(a, b) }
 
+func prefetch(a []float64) { prefetchGo(a) }
+
 func uniform(dst, s0, s1, s2, s3 []float64) { uniformGo(dst, s0, s1, s2, s3) }
 
 func exp(dst, a []float64) (at int, special uint64) { return expGo(dst, a) }

@@ -117,3 +117,5 @@ func uniformGo(dst, s0, s1, s2, s3 []float64) {
 		s0[i], s1[i], s2[i], s3[i] = math.Float64frombits(a^d), math.Float64frombits(b^c), math.Float64frombits(c^b<<17), math.Float64frombits(d<<45|d>>19)
 	}
 }
+
+func prefetchGo([]float64) {}

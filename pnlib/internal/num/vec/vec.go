@@ -42,6 +42,9 @@ func Fill(dst []float64, s float64) { fill(dst, s) }
 // Sqrt sets dst to √a.
 func Sqrt(dst, a []float64) { sqrt(dst, a[:len(dst)]) }
 
+// Prefetch starts to bring a into the cache.
+func Prefetch(a []float64) { prefetch(a) }
+
 // Sum returns Σ a.
 func Sum(a []float64) float64 { return sum(a) }
 

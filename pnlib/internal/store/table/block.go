@@ -88,7 +88,7 @@ func (h *Header) wrongLength(cells []string, line int) error {
 }
 
 // parsePlain is a fast parseRecords for rows as programs write them. It gives up at anything else.
-// With package csv alone, the whole command on 10⁶ rows in 1D takes 1.7 times the processor time.
+// Package csv alone is several times slower.
 func (b *block) parsePlain(h *Header) bool {
 	column := slices.Repeat([]int{-1}, h.fewest)
 	for k, at := range h.numbers {
@@ -97,22 +97,22 @@ func (b *block) parsePlain(h *Header) bool {
 	if h.label >= 0 && column[h.label] >= 0 {
 		return false
 	}
-	// The copy keeps the lengths, which change with every number, off any cache line that another core writes.
-	text, columns, separator := b.text, append(make([][]float64, 0, 8), b.rows.Columns...), h.separator
+	// The copy has the file's order, and keeps the lengths, which change with every number, off any cache line that another core writes.
+	text, separator, columns := b.text, h.separator, make([][]float64, len(column), max(8, len(column)))
+	for k, at := range h.numbers {
+		columns[at] = b.rows.Columns[k]
+	}
 	b.rows.place(0, b.line)
 	for i, line := 0, b.line; i < len(text); line++ {
+		if len(h.numbers) == len(column) && b.marks.point.line != 0 {
+			rows, n := decimalRows(columns, text[i:], separator)
+			for at, numbers := range columns {
+				columns[at] = numbers[:len(numbers)+rows]
+			}
+			i, line = i+n, line+rows
+		}
 		blank := true
 		for at, k := range column {
-			end := separator
-			if at == len(column)-1 {
-				end = '\n'
-			}
-			if k >= 0 && b.marks.point.line != 0 {
-				if v, n := shortDecimal(text[i:]); n > 0 && text[i+n] == end {
-					columns[k], i, blank = append(columns[k], v), i+n+1, false
-					continue
-				}
-			}
 			for text[i] == ' ' && separator != '\t' {
 				i++
 			}
@@ -128,11 +128,15 @@ func (b *block) parsePlain(h *Header) bool {
 				if mark == '.' && b.marks.point.line == 0 || mark == ',' && b.marks.comma.line == 0 {
 					b.marks.number(string(text[i:i+n]), line)
 				}
-				columns[k] = append(columns[k], v)
+				columns[at] = append(columns[at], v)
 			} else if n = cellLength(text[i:], separator); n < 0 {
 				return false
 			} else if at == h.label {
 				b.addLabel(bytes.Trim(text[i:i+n], `"`))
+			}
+			end := separator
+			if at == len(column)-1 {
+				end = '\n'
 			}
 			if text[i+n] != end {
 				return false
@@ -143,7 +147,9 @@ func (b *block) parsePlain(h *Header) bool {
 			return false
 		}
 	}
-	copy(b.rows.Columns, columns)
+	for k, at := range h.numbers {
+		b.rows.Columns[k] = columns[at]
+	}
 	return true
 }
 

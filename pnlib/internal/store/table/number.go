@@ -2,9 +2,7 @@ package table
 
 import (
 	"cmp"
-	"encoding/binary"
 	"math"
-	"math/bits"
 	"strconv"
 	"strings"
 	"unsafe"
@@ -89,7 +87,7 @@ var numeric = [256]bool{'0': true, '1': true, '2': true, '3': true, '4': true, '
 // plainNumber reads the finite number that text begins with, and returns its
 // decimal mark and length, or 0 for none. The text ends in a line feed.
 func plainNumber(text []byte, commas bool) (v float64, mark byte, n int) {
-	if v, n = shortDecimal(text); n > 0 && !numeric[text[n]] && text[n] != '.' {
+	if v, n = shortDecimal(text); n > 0 {
 		return v, '.', n
 	}
 	for ; numeric[text[n]] || text[n] == '.' || commas && text[n] == ','; n++ {
@@ -108,46 +106,25 @@ func plainNumber(text []byte, commas bool) (v float64, mark byte, n int) {
 	return v, mark, n
 }
 
-// shortDecimal reads the start of a text if that is a number such as -12.5 of at most 15 digits, and otherwise returns a length of 0.
-// The digits and the power of ten are then exact, so their quotient is rounded correctly. It takes eight bytes at a time,
-// since a loop would mispredict where each number ends.
+// shortDecimal reads a number such as -12.5 of at most 15 digits, and returns a length of 0 for any other.
+// The digits and the power of ten are then exact, so their quotient is rounded correctly.
 func shortDecimal(text []byte) (v float64, n int) {
-	if cap(text) < 24 {
+	start, digits := 0, int64(0)
+	if text[0] == '-' {
+		start = 1
+	}
+	for n = start; text[n]-'0' < 10; n++ {
+		digits = 10*digits + int64(text[n]-'0')
+	}
+	point := n
+	if text[point] != '.' {
 		return 0, 0
 	}
-	var sign uint64
-	room := (*[24]byte)(text[:24]) // what follows the line feed does not count
-	if room[0] == '-' {
-		sign = 1
+	for n++; text[n]-'0' < 10; n++ {
+		digits = 10*digits + int64(text[n]-'0')
 	}
-	const zeros = 0x3030303030303030
-	first := binary.LittleEndian.Uint64(room[sign:]) ^ zeros
-	whole := leadingDigits(first)
-	if whole > 7 || room[sign+whole] != '.' {
+	if count := n - start - 1; count < 1 || count > 15 || numeric[text[n]] || text[n] == '.' {
 		return 0, 0
 	}
-	before := uint64(1)<<(8*whole) - 1
-	first = first&before | (binary.LittleEndian.Uint64(room[sign+1:])^zeros)&^before
-	second := binary.LittleEndian.Uint64(room[sign+9:]) ^ zeros
-	some := leadingDigits(first)
-	more := leadingDigits(second) & -(some / 8)
-	if some == 0 || more > 7 {
-		return 0, 0
-	}
-	digits := float64(int64(digitsValue(first<<((64-8*some)&63))))*tens[more] + float64(int64(digitsValue(second<<8<<((56-8*more)&63))))
-	return math.Float64frombits(math.Float64bits(digits/tens[(some+more-whole)&15]) | sign<<63), int(sign + some + more + 1)
-}
-
-var tens = [16]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
-
-// leadingDigits counts the bytes, from the lowest, that are below 10.
-func leadingDigits(w uint64) uint64 {
-	return uint64(bits.TrailingZeros64((w+0x7676767676767676|w)&0x8080808080808080)) / 8
-}
-
-// digitsValue returns the number whose decimal digits are the bytes, the lowest first.
-func digitsValue(w uint64) uint64 {
-	w = w * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
-	w = w * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
-	return w * (10000<<32 + 1) >> 32
+	return float64(1-2*start) * float64(digits) / math.Pow10(n-point-1), n
 }

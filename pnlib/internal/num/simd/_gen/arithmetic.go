@@ -35,6 +35,13 @@ func arithmeticKernels() []kernel {
 			VSUBPD(x.b, x.a, x.a)
 			VFMADD231PD(x.a, x.a, sum)
 		})},
+		{"prefetch", "a []float64", "", func(v *isa) {
+			a := sliceData("a")
+			v.while(sliceLen("a"), cacheLine/8, func() {
+				PREFETCHT1(Mem{Base: a})
+				ADDQ(U32(cacheLine), a)
+			})
+		}},
 		{"uniform", "dst, s0, s1, s2, s3 []float64", "", (*isa).uniform},
 	}
 }

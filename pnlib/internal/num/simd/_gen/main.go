@@ -1,4 +1,4 @@
-// Command gen writes the assembly of packages vec and dense, and the Go that
+// Command gen writes the assembly of packages vec, dense and table, and the Go that
 // dispatches to it. Each kernel is described once, for any vector width.
 // Run it with go generate in the folder above.
 package main
@@ -36,12 +36,17 @@ var layouts = strings.NewReplacer("*Matrix", "*byte", "*triangle", "*byte", "eff
 func main() {
 	flag.Parse()
 	pkg, arch := flag.Arg(0), flag.Arg(1)
+	if pkg == "table" {
+		decimalRows()
+		Generate()
+		return
+	}
 	kernels := map[string][]kernel{
 		"vec":   append(arithmeticKernels(), elementaryKernels()...),
 		"dense": matrixKernels(),
 	}[pkg]
 	if kernels == nil || architectures[arch] == nil {
-		log.Fatal("usage: gen -out FILE vec|dense amd64|arm64")
+		log.Fatal("usage: gen -out FILE vec|dense|table amd64|arm64")
 	}
 	for _, k := range kernels {
 		for _, v := range architectures[arch] {
