@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	"github.com/pnlab/pnlab/pnlib/internal/num/par"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
@@ -223,9 +224,16 @@ func (d *Domain) slack(axis int) float64 {
 // −1. Rounding to eight digits is forgiven, and NaN is outside.
 func (d *Domain) Outside(x [][]float64) int {
 	n := len(x[0])
-	for a := range d.Lo {
-		n = d.inRange(a, x[a][:n])
-	}
+	const chunk = 1 << 15
+	firsts := slices.Repeat([]int{n}, 1+n/chunk)
+	par.Ranges(n, chunk, func(_, lo, hi int) {
+		for a := range d.Lo {
+			if end := lo + d.inRange(a, x[a][lo:hi]); end < hi {
+				firsts[lo/chunk], hi = end, end
+			}
+		}
+	})
+	n = slices.Min(firsts)
 	if d.Inside != nil {
 		const batch = 1 << 16
 		for lo := 0; lo < n; lo += batch {

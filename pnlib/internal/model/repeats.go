@@ -45,22 +45,22 @@ func (g Group) Repeats(stride int) (found []Repeat, searched int) {
 		picked[lo/chunk] = rows
 	})
 	rows := slices.Concat(picked...)
-	// An open table of row numbers, from 1, takes a tenth of the memory of a map.
+	// An open table of row numbers takes a tenth of the memory of a map.
 	size := bits.Len(uint(2 * len(rows)))
-	table := make([]int32, 1<<size)
+	table := slices.Repeat([]int32{-1}, 1<<size)
 	for _, row := range rows {
 		hash := mix(1, g.Y[row])
 		for _, column := range g.X {
 			hash = mix(hash, column[row])
 		}
 		at := int(hash >> (64 - size))
-		for table[at] != 0 && g.reading(int(table[at]-1)) != g.reading(int(row)) {
+		for table[at] >= 0 && g.reading(int(table[at])) != g.reading(int(row)) {
 			at = (at + 1) % len(table)
 		}
-		if table[at] == 0 {
-			table[at] = row + 1
+		if table[at] < 0 {
+			table[at] = row
 		} else {
-			found = append(found, Repeat{row, table[at] - 1})
+			found = append(found, Repeat{row, table[at]})
 		}
 	}
 	return found, len(rows)

@@ -57,7 +57,7 @@ func (f *Form) Lower(out dense.Matrix, level int, finish func(row int)) {
 
 func (f *Form) scratch(rows, cols int) dense.Matrix {
 	if len(f.halfway) < rows*cols {
-		f.halfway = vec.Make(rows * cols)
+		f.halfway = vec.Room(rows * cols)
 	}
 	return dense.Of(rows, cols, f.halfway)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 	"github.com/pnlab/pnlab/pnlib/internal/space"
 )
 
@@ -78,7 +79,7 @@ func (f *factoriser) factor(ctx context.Context, s system) (Factor, error) {
 		return nil, err
 	}
 	if f.room.Rows == 0 {
-		f.room = dense.New(n, n)
+		f.room = dense.Of(n, n, vec.Room(n*n)) // the upper triangle is never touched
 	}
 	if err := cholesky(ctx, f.room, s.lower(f.room, everyLevel)); err != nil {
 		return nil, err

@@ -17,7 +17,7 @@ import (
 // approximation or, if that is nil, from the prior. It uses Draws, Seed and Progress.
 func Gaussian(ctx context.Context, scale []float64, fit *laplace.Approximation, o Options) (*Result, error) {
 	var done atomic.Int64
-	theta := dense.New(len(scale), o.Draws)
+	theta := dense.Of(len(scale), o.Draws, vec.Room(len(scale)*o.Draws))
 	rank, centre, rooms := len(scale), make([]float64, len(scale)), make([][]float64, par.Workers())
 	if fit != nil {
 		rank, centre = fit.Hessian.Rank(), fit.Mode
@@ -43,7 +43,7 @@ func Gaussian(ctx context.Context, scale []float64, fit *laplace.Approximation, 
 // matrixIn returns a matrix with undefined entries in room, which it enlarges if need be.
 func matrixIn(room *[]float64, rows, cols int) dense.Matrix {
 	if len(*room) < rows*cols {
-		*room = vec.Make(rows * cols)
+		*room = vec.Room(rows * cols)
 	}
 	return dense.Of(rows, cols, *room)
 }

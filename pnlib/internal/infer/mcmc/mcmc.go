@@ -12,6 +12,7 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/infer/diagnostics"
 	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
 // Chains is the number of chains.
@@ -137,7 +138,7 @@ func Sample(ctx context.Context, p laplace.Problem, modes []*laplace.Approximati
 		return Gaussian(ctx, p.Scale, modes[0], o)
 	}
 	s := &sampler{Problem: p, Options: o, ctx: ctx}
-	s.Result.Theta, s.Result.Potentials = dense.New(p.Dim(), o.Draws), make([]float64, o.Draws)
+	s.Result.Theta, s.Result.Potentials = dense.Of(p.Dim(), o.Draws, vec.Room(p.Dim()*o.Draws)), make([]float64, o.Draws)
 	q := newMixture(modes, 0.1) // the evidence is only an estimate, so no mode is starved
 	if q[0].Unfinished {
 		s.Warning = fmt.Sprintf("the posterior has at least %d modes, and the search was still finding more", len(q))

@@ -25,7 +25,7 @@ func (l *Likelihood) Misfits(scale []float64, xi dense.Matrix) []float64 {
 	misfits, size, room := make([]float64, xi.Cols), l.Space.Size(), rooms.Get().(*[]float64)
 	defer rooms.Put(room)
 	if need := size*xi.Cols + xi.Rows*min(tileFunctions, xi.Cols); len(*room) < need {
-		*room = vec.Make(need)
+		*room = vec.Room(need)
 	}
 	var groups []dense.Matrix
 	for lo := 0; lo < xi.Cols; lo += tileFunctions {

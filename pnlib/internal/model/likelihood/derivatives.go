@@ -256,7 +256,7 @@ func (l *Likelihood) GaussNewtonIn(ctx context.Context, theta []float64, b dense
 // order of the cells, in which the i-th row has the place places[i]. Only the residuals may be changed.
 func (l *Likelihood) Residuals(part int, theta []float64) (r []float64, x [][]float64, places []int32) {
 	t, c := l.terms[part], l.Space.Expand(dense.Column(theta)).Data
-	r = vec.Make(len(t.Y))
+	r = vec.Room(len(t.Y))
 	par.Ranges(len(t.tasks), 4, func(_, lo, hi int) {
 		w := t.borrow()
 		defer t.scratch.Put(w)

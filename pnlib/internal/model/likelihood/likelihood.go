@@ -113,7 +113,7 @@ func sortByCell(s *space.Space, o Observations) (sorted Observations, places []i
 	sorted = o
 	sorted.X = slices.Clone(o.X)
 	for _, column := range sorted.columns() {
-		from, to := *column, vec.Make(n)
+		from, to := *column, vec.Room(n)
 		par.Ranges(n, chunk, func(_, lo, hi int) {
 			values := from[lo:hi]
 			for i, place := range places[lo:hi] {

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/pnlab/pnlab/pnlib/internal/num/par"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
@@ -29,12 +30,12 @@ func (l *Likelihood) Subsample(stride int) *Likelihood {
 }
 
 func (t *term) subsample(stride int, jitter *rand.PCG) *term {
-	var rows []int
+	rows := make([]int32, 0, len(t.Y)/stride+1)
 	starts, next := make([]int, t.space.Cells()+1), 0
 	for _, task := range t.tasks {
 		for _, r := range task {
 			for ; next < r.hi; next = len(rows)*stride + int(jitter.Uint64()>>32*uint64(stride)>>32) {
-				rows = append(rows, next)
+				rows = append(rows, int32(next))
 				starts[r.cell+1]++
 			}
 		}
@@ -48,12 +49,10 @@ func (t *term) subsample(stride int, jitter *rand.PCG) *term {
 	for i := range part.fields {
 		columns = append(columns, &part.fields[i])
 	}
-	for _, column := range columns {
-		kept := make([]float64, len(rows))
-		for i, row := range rows {
-			kept[i] = (*column)[row]
+	par.Ranges(len(columns), 1+1<<12/(1+len(rows)), func(_, lo, hi int) {
+		for _, column := range columns[lo:hi] {
+			*column = vec.Pick(*column, rows)
 		}
-		*column = kept
-	}
+	})
 	return part.divide(starts)
 }

@@ -1,5 +1,5 @@
 // Package vec holds elementwise kernels on float64 slices. They are serial,
-// and only Make and Pick allocate. The first slice sets the length, and dst may be one of the
+// and only Make, Room and Pick allocate. The first slice sets the length, and dst may be one of the
 // inputs. No element's result depends on its position.
 package vec
 

@@ -239,7 +239,7 @@ func (t *Table) clear() {
 func (h *Header) newTable(capacity int) *Table {
 	t := &Table{Columns: make([][]float64, len(h.numbers))}
 	for k := range t.Columns {
-		t.Columns[k] = vec.Make(capacity)[:0]
+		t.Columns[k] = vec.Room(capacity)[:0]
 	}
 	if h.label >= 0 {
 		t.Labels = make([]string, 0, capacity)
