@@ -1,8 +1,9 @@
-"""A Darcy inversion with 4,489 coefficients and 300 sensors, by pnlab and by SciPy: darcy.py PNLAB [DIR]
+"""Darcy inversions with 4,489 coefficients and 300 sensors, by pnlab and by SciPy: darcy.py PNLAB [DIR [CASE...]]
 
-The peer is an adjoint Newton-CG on biquadratic elements, preconditioned by the prior, with the same spline prior.
-Its sd is the prior's less the Hessian's low-rank part. It runs on the coarsest mesh that is accurate enough, and its
-time leaves out Python's start and imports. pnlab's is that of the whole command. Both are held against a finer mesh.
+The peer is an adjoint Gauss-Newton-CG on biquadratic elements with a line search, preconditioned by the prior, with the
+same spline prior. Its sd is the prior's less the Hessian's low-rank part. It is timed at the quickest mesh and stopping
+rule that are accurate enough, which are found with the answer in hand. Its time leaves out Python's start, imports and
+files, and pnlab's is that of the whole command. Both are held against a far finer mesh, whose result DIR keeps.
 """
 
 import json
@@ -11,6 +12,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,19 +22,43 @@ import scipy.sparse as sp
 import scipy.sparse.linalg as sla
 from model import Array, Axis
 
-LEVEL, SMOOTHNESS, AMPLITUDE, SOURCE = 6, 1.5, 0.2, 10
-SENSORS, SIGMA = 300, 0.01
+LEVEL, SOURCE, FINEST = 6, 10, 96
 MAP_ERROR, SD_ERROR = 0.05, 0.02  # root mean squares over the map, in units of the posterior's sd
+READING_ERROR = 0.1  # that of the predicted readings, in units of their noise, which is pnlab's own standard
 TICKS = np.linspace(0, 1, 65)
-PROBLEM = f"""equations = ["-div(exp(m)*grad(u)) = {SOURCE}"]
-sigma = {SIGMA}
+
+
+@dataclass(frozen=True)
+class Case:
+    """A prior, from which the truth is drawn, and its sensors."""
+
+    smoothness: float = 1.5
+    amplitude: float = 0.2
+    sigma: float = 0.01
+    sensors: int = 300
+    seed: int = 1
+
+    def problem(self) -> str:
+        return f"""equations = ["-div(exp(m)*grad(u)) = {SOURCE}"]
+sigma = {self.sigma}
 [coefficients]
-m = {{degree = 3, level = {LEVEL}, smoothness = {SMOOTHNESS}, amplitude = {AMPLITUDE}}}
+m = {{degree = 3, level = {LEVEL}, smoothness = {self.smoothness}, amplitude = {self.amplitude}}}
 [domain]
 box = [[0, 1], [0, 1]]
 [boundary]
 all = "dirichlet"
 """
+
+
+CASES = {
+    "mild": Case(),
+    "strong": Case(amplitude=0.35),
+    "other": Case(seed=2),
+    "smooth": Case(smoothness=2, amplitude=0.25, seed=3),
+    "rough": Case(smoothness=1.1, amplitude=0.15, seed=4),
+    "precise": Case(sigma=0.002, seed=5),
+    "few": Case(sensors=60, seed=6),
+}
 
 
 def quadratics(cells: int, t: Array, order: int) -> sp.csr_array:
@@ -48,9 +75,9 @@ def quadratics(cells: int, t: Array, order: int) -> sp.csr_array:
 class Darcy:
     """The forward map, from the prior's standard normal coordinates. Every operator is a tensor product."""
 
-    def __init__(self, cells: int, sensors: Array):
+    def __init__(self, case: Case, cells: int, sensors: Array):
         self.axis = Axis(3, LEVEL, "free", "free")
-        self.scale = AMPLITUDE * 2.0 ** (-SMOOTHNESS * np.maximum.outer(self.axis.levels, self.axis.levels))
+        self.scale = case.amplitude * 2.0 ** (-case.smoothness * np.maximum.outer(self.axis.levels, self.axis.levels))
         nodes, weights = np.polynomial.legendre.leggauss(3)
         t, w = ((np.arange(cells)[:, None] + (nodes + 1) / 2) / cells).ravel(), np.tile(weights / 2, cells) / cells
         self.basis, self.weights = self.axis(t, 0), np.outer(w, w)
@@ -103,73 +130,92 @@ def conjugate_gradients(apply: Callable[[Array], Array], right: Array, tolerance
     return x
 
 
-def invert(cells: int, sensors: Array, y: Array, decrement: float) -> tuple[Array, Array]:
-    """Return the MAP of m and its sd on the grid. The search ends when a step promises less than the decrement."""
-    model = Darcy(cells, sensors)
+def invert(case: Case, cells: int, sensors: Array, y: Array, decrement: float) -> tuple[Array, Array, Array]:
+    """Return the MAP of m and its sd on the grid, and the MAP's coordinates. The search ends when a step promises less than the decrement."""
+    model, sigma = Darcy(case, cells, sensors), case.sigma
     xi = np.zeros_like(model.scale)
-    misfit, first = (model.solve(xi) - y) / SIGMA, 0.0
+    misfit, first = (model.solve(xi) - y) / sigma, 0.0
     while True:
-        gradient = xi + model.adjoint(model.read.T @ misfit / SIGMA)
+        gradient = xi + model.adjoint(model.read.T @ misfit / sigma)
         first = first or la.norm(gradient)
         forcing = min(0.5, np.sqrt(la.norm(gradient) / first))  # Eisenstat and Walker
-        step = conjugate_gradients(lambda d: d + model.adjoint(model.read.T @ model.tangent(d) / SIGMA**2), -gradient, forcing)
+        step = conjugate_gradients(lambda d: d + model.adjoint(model.read.T @ model.tangent(d) / sigma**2), -gradient, forcing)
         cost, promise = (misfit @ misfit + np.vdot(xi, xi)) / 2, -np.vdot(gradient, step) / 2
         for length in 0.5 ** np.arange(20):
             moved = xi + length * step
-            misfit = (model.solve(moved) - y) / SIGMA
+            misfit = (model.solve(moved) - y) / sigma
             if (misfit @ misfit + np.vdot(moved, moved)) / 2 < cost - 1e-4 * length * promise:
                 break
         xi = moved
         if promise < decrement:
             break
     # One adjoint solve a sensor gives the Hessian's low-rank part exactly. A randomised range finder needs four a direction.
-    blocks = [model.adjoint(model.read[i : i + 20].T.toarray() / SIGMA) for i in range(0, len(y), 20)]
+    blocks = [model.adjoint(model.read[i : i + 20].T.toarray() / sigma) for i in range(0, len(y), 20)]
     jacobian = np.concatenate(blocks).reshape(len(y), -1)
     values, vectors = la.eigh(jacobian @ jacobian.T)
     kept = values > 0.01
     directions = ((vectors[:, kept] / np.sqrt(1 + values[kept])).T @ jacobian).reshape(-1, *xi.shape)
     basis = model.axis(TICKS, 0)
     variance = basis**2 @ model.scale**2 @ (basis**2).T - np.square(basis @ (model.scale * directions) @ basis.T).sum(axis=0)
-    return (basis @ (model.scale * xi) @ basis.T).ravel(), np.sqrt(variance).ravel()
+    return (basis @ (model.scale * xi) @ basis.T).ravel(), np.sqrt(variance).ravel(), xi
 
 
-def timed[T](run: Callable[[], T]) -> tuple[float, T]:
-    """The least time of five runs, and the result."""
+def timed[T](run: Callable[[], T], runs: int = 5) -> tuple[float, T]:
+    """The least time of some runs, and the result."""
     times = []
-    for _ in range(5):
+    for _ in range(runs):
         start = time.perf_counter()
         result = run()
         times.append(time.perf_counter() - start)
     return min(times), result
 
 
-def main(pnlab: str, folder: Path) -> bool:
-    random = np.random.default_rng(1)
-    sensors = random.uniform(0.02, 0.98, (SENSORS, 2))
-    truth = Darcy(96, sensors)
-    y = truth.solve(random.standard_normal(truth.scale.shape)) + SIGMA * random.standard_normal(SENSORS)
-    (folder / "problem.toml").write_text(PROBLEM)
+def prepare(case: Case, folder: Path) -> tuple[Array, Array, Array, Array]:
+    """Write the files. Return the sensors, their readings, and the MAP and sd on the finest mesh."""
+    random = np.random.default_rng(case.seed)
+    sensors = random.uniform(0.02, 0.98, (case.sensors, 2))
+    truth = Darcy(case, FINEST, sensors)
+    y = truth.solve(random.standard_normal(truth.scale.shape)) + case.sigma * random.standard_normal(case.sensors)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "problem.toml").write_text(case.problem())
     np.savetxt(folder / "data.csv", np.c_[sensors, y], delimiter=",", header="x,y,value", comments="")
     (folder / "points.csv").write_text("x,y,observed\n" + "".join(f"{a},{b},m\n" for a in TICKS for b in TICKS))
-    centre, sd = invert(96, sensors, y, 1e-5)
+    if not (kept := folder / "reference.npy").exists():
+        np.save(kept, invert(case, FINEST, sensors, y, 1e-4)[:2])
+    centre, sd = np.load(kept)
+    return sensors, y, centre, sd
 
-    def accurate(name: str, seconds: float, found: tuple[Array, Array]) -> bool:
-        errors = [np.sqrt(np.mean(np.square(e / sd))) for e in (found[0] - centre, found[1] - sd)]
-        print(f"{name:24} {seconds:6.3f} s   MAP off by {errors[0]:.3f} sd, sd by {errors[1]:.1%}", flush=True)
-        return bool(errors[0] <= MAP_ERROR and errors[1] <= SD_ERROR)
 
-    for cells in (12, 16, 20, 24, 32, 48, 64):
-        peer, found = timed(lambda cells=cells: invert(cells, sensors, y, 0.05))  # type: ignore[misc]
-        if accurate(f"SciPy, {cells} x {cells} elements", peer, found):
+def compare(pnlab: str, name: str, folder: Path) -> bool:
+    case = CASES[name]
+    sensors, y, centre, sd = prepare(case, folder)
+
+    def errors(found_centre: Array, found_sd: Array) -> tuple[bool, str]:
+        off = [np.sqrt(np.mean(np.square(e / sd))) for e in (found_centre - centre, found_sd - sd)]
+        return bool(off[0] <= MAP_ERROR and off[1] <= SD_ERROR), f"MAP off by {off[0]:.3f} sd, sd by {off[1]:.1%}"
+
+    peer, finest = np.inf, Darcy(case, FINEST, sensors)
+    for cells in (12, 16, 20, 24, 32, 40, 48, 64):
+        for decrement in (0.5, 0.05, 0.005):
+            run = partial(invert, case, cells, sensors, y, decrement)
+            found_centre, found_sd, xi = run()
+            accurate, text = errors(found_centre, found_sd)
+            if accurate and (off := np.sqrt(np.mean(np.square(Darcy(case, cells, sensors).solve(xi) - finest.solve(xi)))) / case.sigma) <= READING_ERROR:
+                peer = timed(run)[0]
+                print(f"{name:8} SciPy {peer:6.3f} s   {text}, readings by {off:.2f} sigma, on {cells} x {cells} elements", flush=True)
+                break
+        if peer < np.inf:
             break
     command = [pnlab, "fit", "problem.toml", "data.csv", "--at", "points.csv", "--laplace", "--json", "--no-cache"]
     own, output = timed(lambda: subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout)
     report = json.loads(output)
-    agrees = accurate("pnlab", own, (np.array(report["map"]), np.array(report["laplace_sd"])))
-    print(f"pnlab is {peer / own:.2f} times as fast" + ("" if agrees else ", but not accurate enough"))
-    return agrees and peer >= 2 * own
+    accurate, text = errors(np.array(report["map"]), np.array(report["laplace_sd"]))
+    print(f"{name:8} pnlab {own:6.3f} s   {text}: {peer / own:.2f} times as fast" + ("" if accurate else ", but not accurate enough"), flush=True)
+    return accurate and peer >= 2 * own
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(not main(str(Path(sys.argv[1]).resolve()), Path((sys.argv[2:] or [scratch])[0])))
+        root = Path((sys.argv[2:] or [scratch])[0])
+        passed = [compare(str(Path(sys.argv[1]).resolve()), name, root / name) for name in sys.argv[3:] or CASES]
+    sys.exit(not all(passed))

@@ -1,8 +1,12 @@
 package pnlib_test
 
 import (
+	"bytes"
 	"math"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,6 +24,59 @@ func TestAFieldsMapAgreesWithItsCovariance(t *testing.T) {
 			// One point takes the other route, through the loadings.
 			expectRatio(t, "the sd", sd, math.Sqrt(sure(post.Covariance(x[0][i:i+1], x[1][i:i+1]))(t).At(0, 0)), 1e-6)
 		}
+	}
+}
+
+// A large function's map comes from the levels that the readings depend on, and its covariance and draws from all levels.
+func TestLevelsAreLeftOutOnlyIfTheyDoNotMatter(t *testing.T) {
+	for _, c := range []struct {
+		name, equation string
+		domain         pnlib.Domain
+		prior          pnlib.Field
+		leftOut        bool
+	}{
+		{"source", "-lap(u) = 20*f", pnlib.UnitSquare, pnlib.Field{Space: pnlib.Splines(3, 5), Smoothness: 1.5, Amplitude: 0.3}, true},
+		{"conductivity", "-div(exp(f)*grad(u)) = 2", pnlib.UnitInterval, pnlib.Field{Space: pnlib.Splines(3, 10), Smoothness: 1, Amplitude: 0.3}, true},
+		// The dependence falls quickly over the first levels, and returns at the ninth.
+		{"resonance", "-u_xx = f*(1 + 4000*sin(1100*x)*sin(pi*x)^4)", pnlib.UnitInterval, pnlib.Field{Space: pnlib.Splines(3, 10), Smoothness: 1, Amplitude: 1}, false},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			if testing.Short() && c.name != "conductivity" {
+				t.Skip("slow")
+			}
+			eq := pnlib.Equation{Equations: []string{c.equation}, Domain: c.domain, Boundary: pnlib.Dirichlet, Unknown: pnlib.Priors{"f": c.prior}}
+			random := rand.New(rand.NewPCG(1, 1))
+			points := func(n int) (x [][]float64) {
+				for range c.domain.Axes() {
+					x = append(x, uniformPoints(random, n, 1))
+				}
+				return x
+			}
+			truth := map[int]string{1: "x*(1 - x)*(1 + x/3)", 2: "10*x*(1 - x)*y*(1 - y)"}[len(c.domain.Axes())]
+			data := readingsOf(t, pnlib.Func(truth).On(eq), 0.01, random, points(30)...).WithSigma(0.01)
+			post, x := eq.Posterior(data, pnlib.Prior{}).Laplace(), points(40)
+			f, path := post.Of("f"), filepath.Join(t.TempDir(), "post.npz")
+			means, sds, covariance := sure(f.MAP().Values(x...))(t), sure(f.SD().Values(x...))(t), sure(f.Covariance(x...))(t)
+			for i, sd := range sds {
+				expectRatio(t, "the sd", sd, math.Sqrt(covariance.At(i, i)), 0.02)
+			}
+			if c.name == "source" { // whose draws are Gaussian, about the mode in all levels
+				sample := f.Sample(pnlib.Sampler{Draws: 4000})
+				for i := range 5 {
+					wantWithin(t, "the mean", means[i], sure(sample.At(x[0][i], x[1][i]).Mean())(t), 0.1*sds[i])
+				}
+			}
+			if err := post.Save(path); err != nil {
+				t.Fatal(err)
+			}
+			if leftOut := bytes.Contains(sure(os.ReadFile(path))(t), []byte("mode0_whole")); leftOut != c.leftOut {
+				t.Errorf("levels were left out: %v", leftOut)
+			}
+			opened := pnlib.OpenPosterior(path).Laplace().Of("f")
+			if !slices.Equal(sure(opened.MAP().Values(x...))(t), means) || !slices.Equal(sure(opened.SD().Values(x...))(t), sds) {
+				t.Error("saving changes the map")
+			}
+		})
 	}
 }
 

@@ -118,6 +118,9 @@ func (r *run) adapt(p *piece) (*Solution, error) {
 		if p, d, exhausted, err = r.resolve(p, newton{}); err != nil {
 			return nil, err
 		}
+		if r.unchecked && !exhausted {
+			return r.solution([]*piece{p}).memoise(), nil
+		}
 		fine, err := r.finer([]*piece{p})
 		if err != nil {
 			return nil, err

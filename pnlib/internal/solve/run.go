@@ -23,6 +23,8 @@ type run struct {
 	pollution float64
 	// hasty gives up early on a mesh far too coarse for the solution, since continuation is then the quicker way.
 	hasty bool
+	// unchecked trusts the misfit.
+	unchecked bool
 	// room is the share of the largest affordable mesh that may be used.
 	room        float64
 	iterations  int         // the user's limit, or 0
@@ -32,7 +34,7 @@ type run struct {
 
 func (s *system) newRun(ctx context.Context, theta []float64, o Options) *run {
 	r := &run{system: s, ctx: ctx, in: inputs{theta: dense.Column(theta)}, goal: goal{o.Accuracy, o.Relative}, iterations: o.MaxIterations,
-		strictness: 1, room: 1, derivatives: o.Derivatives}
+		strictness: 1, room: 1, unchecked: o.Unchecked, derivatives: o.Derivatives}
 	if o.Accuracy > 0 || o.Relative <= 0 {
 		r.goal.relative = byDim[float64](s.dim, 1e-8, 1e-5, 1e-3)
 	}

@@ -3,6 +3,7 @@ package solve
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 
@@ -155,10 +156,50 @@ func (s *Solution) Refine(ctx context.Context, o Options) (*Solution, error) {
 		next, err := r.integrate(r.initial(r.levels(first.cells)))
 		return next, public(err)
 	}
-	p, err := r.solveOn(first.cells, nil, first.slab, first.transfer(first.c), newton{})
-	if err != nil {
-		return nil, public(err)
+	p := new(*first)
+	if first.fresh {
+		r.setTolerance(p)
+		r.probe(p)
+	} else {
+		var err error
+		if p, err = r.solveOn(first.cells, nil, first.slab, first.transfer(first.c), newton{}); err != nil {
+			return nil, public(err)
+		}
 	}
 	next, err := r.adapt(p)
 	return next, public(err)
+}
+
+// Onto interpolates the states on cells that suit the same equations with inputs in finer spaces. It solves nothing,
+// so the result serves for rough derivatives, and as a start for Refine.
+func (s *Solution) Onto(p *Problem, theta []float64) (*Solution, error) {
+	finer, err := newSystem(p, s.system.closure)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{system: finer, in: inputs{theta: dense.Column(theta)}, goal: s.goal, strictness: 1}
+	first, _ := r.degrees()
+	pieces, before := make([]*piece, len(s.pieces)), &piece{}
+	for i, from := range s.pieces {
+		var outlines []outline
+		for _, k := range from.cells {
+			parts := r.firstOutlines(k.outline)
+			if len(parts) == 1 {
+				parts[0] = k.outline
+			}
+			for _, o := range parts {
+				if share := math.Pow(o.measure()/k.measure(), 0.5/float64(r.space())); len(parts) > 1 && !r.marching {
+					o.degree, o.lower = min(k.degree, max(first, int(share*float64(k.degree)+0.5))), 0
+				}
+				outlines = append(outlines, o)
+			}
+		}
+		next := &piece{slab: r.newSlab(r.build(outlines, nil), before.slab, nil)}
+		if i > 0 {
+			next.previous = before
+		}
+		next.c = next.fill(from.transfer(from.c))
+		pieces[i], before = next, next
+	}
+	return r.solution(pieces).memoise(), nil
 }

@@ -3,7 +3,9 @@ package space
 import (
 	"slices"
 
+	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/num/par"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
@@ -55,4 +57,26 @@ func (d *Design) Dense() (functions []int, values dense.Matrix) {
 		}
 	}
 	return functions, values
+}
+
+// SumSquares returns, at each point, the sum of the squares of the functions with local coefficients c, one to a column.
+func (s *Space) SumSquares(c dense.Matrix, x [][]float64) []float64 {
+	sums := make([]float64, len(x[0]))
+	par.Ranges(len(sums), 512, func(_, lo, hi int) {
+		const most = 12 // points at a time
+		d, pad := s.NewDesign(Slice(x, lo, hi), []expr.Index{{}}, nil), borrowPad()
+		defer pads.Put(pad)
+		local, room := pad.zeros(s.Local(), c.Cols), pad.take(most*c.Cols)
+		for _, r := range d.runs {
+			s.GatherRows(local, c, r.cell)
+			for at := r.lo; at < r.hi; at += most {
+				values := dense.Of(min(most, r.hi-at), c.Cols, room)
+				dense.MulT(values, d.rows.View(0, at, local.Rows, values.Rows), local)
+				for i := range values.Rows {
+					sums[lo+at+i] = vec.Dot(values.Row(i), values.Row(i))
+				}
+			}
+		}
+	})
+	return sums
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
-	"github.com/pnlab/pnlab/pnlib/internal/infer/regression"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/num/par"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 	"github.com/pnlab/pnlab/pnlib/internal/solve"
 )
@@ -45,7 +45,6 @@ func (m *mode) adapt(ctx context.Context, change []float64) error {
 
 // resolve refines the mesh, and the spaces of the unknown functions, until neither matters to the posterior.
 func (m *mode) resolve(ctx context.Context) (*mode, error) {
-	tolerance := 1e-3 * max(1, float64(min(len(m.v), m.terms.rows()))/30)
 	for round := 0; len(m.v) > 0; round++ {
 		before := m.solution
 		if len(m.terms) > 0 || !m.adapted {
@@ -56,30 +55,55 @@ func (m *mode) resolve(ctx context.Context) (*mode, error) {
 		if len(m.terms) == 0 {
 			break
 		}
-		m.tighten(ctx)
+		// Most rounds leave the mode where it is, so the levels that it leaves out are weighed meanwhile.
+		weighed, whole := m.clone(), []float64(nil)
+		par.For(2, func(_, task int) {
+			if task == 0 {
+				m.tighten(ctx)
+			} else if round == 0 && weighed.blocks.truncated() {
+				whole = weighed.weighUnseen()
+			}
+		})
 		raised, err := m.raiseLevels(ctx)
 		if err == nil {
-			m, err = m.descend(ctx, tolerance)
+			m, err = m.descend(ctx, m.tolerance())
 		}
 		if err != nil {
 			return nil, err
 		}
 		if cleaned := m.screen(ctx); cleaned {
-			if m, err = m.descend(ctx, tolerance); err != nil {
+			if m, err = m.descend(ctx, m.tolerance()); err != nil {
 				return nil, err
 			}
-		} else if !raised && (before == m.solution || round > 0) {
+			raised = true
+		}
+		if round < 8+m.terms.rows()/10 && (raised || before != m.solution && round == 0) {
+			continue
+		}
+		if !m.blocks.truncated() {
 			break
 		}
-		if round == 8+m.terms.rows()/10 {
+		if round > 0 || raised || !slices.Equal(m.v, weighed.v) {
+			whole = m.weighUnseen()
+		}
+		// With a setting open, a signal that only the finer levels hold could pass for noise.
+		if m.whole = whole; whole != nil && (m.stated() || m.plausible()) {
 			break
+		}
+		if _, err = m.raise(ctx, m.needed(true)); err == nil {
+			m, err = m.descend(ctx, m.tolerance())
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
 	var err error
 	if len(m.v) > 0 {
 		// The Gaussian is taken from the solution as it is stored, so that a saved result opens with the very same numbers.
-		if m.solution, err = solve.Unpack(m.system(), m.blocks.theta(m.v), m.solution.Pack()); err == nil {
+		if m.solution, err = solve.Unpack(m.system(), m.blocks.theta(m.v), m.solution.Pack()); err == nil && !m.keepsJacobian() {
 			err = m.linearise()
+		} else if err == nil {
+			m.residuals, m.linearised = m.terms.residuals(m.functions()), m.solution
 		}
 		if err != nil {
 			return nil, err
@@ -88,6 +112,12 @@ func (m *mode) resolve(ctx context.Context) (*mode, error) {
 	m.integrate(ctx, true)
 	_, m.factor, _, err = m.newton(ctx, m.scale, m.noiseOf(m.sigmas), 0)
 	return m, err
+}
+
+// stated reports whether the priors and the noise leave no setting open.
+func (m *mode) stated() bool {
+	return !slices.ContainsFunc(m.terms, func(t term) bool { return t.Sigma == 0 }) &&
+		!slices.ContainsFunc(m.blocks, func(b block) bool { return b.Series != nil && (b.Series.OpenAmplitude || b.Series.OpenSmoothness) })
 }
 
 // tighten refines the mesh until the solver's error no longer shifts the likelihood. What is left joins the noise.
@@ -114,52 +144,9 @@ func (m *mode) tighten(ctx context.Context) {
 	}
 }
 
-// raiseLevels refines each function whose level is open along the axes whose last level the data inform.
-func (m *mode) raiseLevels(ctx context.Context) (raised bool, err error) {
-	if !slices.ContainsFunc(m.blocks, func(b block) bool { return b.Series != nil && b.Series.OpenLevels }) {
-		return false, nil
-	}
-	shares, region, next := m.factor.shares(), m.equations.Domain, m.clone()
-	next.v, next.blocks = nil, nil
-	m.blocks.each(func(b block, at, n, _, _ int) {
-		v := m.v[at : at+n]
-		if b.Series != nil && b.Series.OpenLevels {
-			finer, functions := b, regression.AxisLevels(b.Degree, b.Levels)
-			finer.Levels = slices.Clone(b.Levels)
-			for axis, level := range b.Levels {
-				informed, count := 0.0, 0.0
-				for i, f := range functions {
-					if f[axis] == level {
-						informed, count = informed+1-shares[at+i], count+1
-					}
-				}
-				if finer.Levels[axis]++; informed < 0.15*count || regression.Dim(b.Degree, finer.Levels) > regression.MaxDim/2 {
-					finer.Levels[axis]--
-				}
-			}
-			if !slices.Equal(finer.Levels, b.Levels) {
-				finer, raised = finer.build(region.Lo, region.Hi), true
-				longer := slices.Concat(make([]float64, finer.law.Space.Dim()), v[len(functions):])
-				for i, place := range finer.law.Space.Embed(b.law.Space) {
-					longer[place] = v[i]
-				}
-				b, v = finer, longer
-			}
-		}
-		next.blocks, next.v = append(next.blocks, b), append(next.v, v...)
-	})
-	if raised {
-		next.scale = next.blocks.scale()
-		if next.solution, err = next.restart(ctx, m.solution.States()); err == nil {
-			*m = *next
-		}
-	}
-	return raised, err
-}
-
 // forDraws returns the solution on a mesh that also resolves a pair of draws, which are rougher than the mode if a function is unknown.
 func (m *mode) forDraws() *solve.Solution {
-	if m.affine || len(m.terms) == 0 || m.accuracy.Relative == 0 || !slices.ContainsFunc(m.blocks, func(b block) bool { return b.Series != nil }) {
+	if m.affine || len(m.terms) == 0 || m.accuracy.Relative == 0 || !m.blocks.functional() {
 		return m.solution
 	}
 	ctx, solution := context.Background(), m.solution

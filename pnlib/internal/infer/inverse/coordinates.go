@@ -26,6 +26,8 @@ type block struct {
 	// A function of the Axes has the multilevel coefficients law.Mean + law.Root(v).
 	Degree       int   `json:",omitempty"`
 	Levels, Axes []int `json:",omitempty"`
+	// Full holds the levels of the prior, while Levels leave some of them out.
+	Full []int `json:",omitempty"`
 	// Series is the prior of a function other than the source. Its open settings are filled in as they are found.
 	Series *series `json:",omitempty"`
 
@@ -40,7 +42,7 @@ type series struct {
 	Reference float64
 }
 
-// newFunction returns the block of an unknown function. With an open amplitude its constant has a coordinate of its own.
+// newFunction returns the block of an unknown function, on its first levels if there are rows to fit. With an open amplitude its constant has a coordinate of its own.
 func newFunction(name string, lo, hi []float64, p prior.Series, rows int) block {
 	b := block{Name: name, Degree: p.Degree, Levels: p.Levels, Axes: p.Axes,
 		Series: &series{p.Amplitude, p.Smoothness, math.IsNaN(p.Amplitude), math.IsNaN(p.Smoothness), p.Levels == nil, 1}}
@@ -62,6 +64,9 @@ func newFunction(name string, lo, hi []float64, p prior.Series, rows int) block 
 	}
 	if b.Series.OpenSmoothness {
 		b.Series.Smoothness = b.typicalSmoothness()
+	}
+	if rows > 0 {
+		b = b.first()
 	}
 	return b.build(lo, hi)
 }
@@ -104,6 +109,14 @@ func (b block) scale() []float64 {
 	return scale
 }
 
+// change returns the change of a function's entries in θ for each column of changes of its coordinates.
+func (b block) change(changes dense.Matrix) dense.Matrix {
+	if b.Series == nil || b.law.Extra.Cols > 0 {
+		changes = b.law.Root(changes)
+	}
+	return b.law.Space.Expand(changes)
+}
+
 // blocks are the inputs in their order, and then the factors of the null functions.
 type blocks []block
 
@@ -117,6 +130,11 @@ func (bs blocks) each(visit func(b block, v, n, theta, size int)) (coordinates, 
 		coordinates, entries = coordinates+n, entries+size
 	}
 	return coordinates, entries
+}
+
+// functional reports whether any input is a function with a series prior.
+func (bs blocks) functional() bool {
+	return slices.ContainsFunc(bs, func(b block) bool { return b.Series != nil })
 }
 
 func (bs blocks) dim() int {
@@ -175,13 +193,16 @@ func (bs blocks) push(v []float64, changes dense.Matrix) dense.Matrix {
 			vec.Scale(out.Row(to), slope, changes.Row(at))
 			return
 		}
-		copy(out.Data[to*out.Cols:], b.law.Space.Expand(b.law.Root(changes.View(at, 0, n, out.Cols))).Data)
+		copy(out.Data[to*out.Cols:], b.change(changes.View(at, 0, n, out.Cols)).Data)
 	})
 	return out
 }
 
 // pull is the transpose of push. It turns gradients in θ into gradients in v.
 func (bs blocks) pull(v []float64, gradients dense.Matrix) dense.Matrix {
+	if len(bs) == 1 && bs[0].Series != nil && bs[0].law.Extra.Cols == 0 {
+		return bs[0].law.Space.Reduce(gradients) // which spares two copies
+	}
 	out := dense.New(len(v), gradients.Cols)
 	bs.each(func(b block, at, _, from, size int) {
 		if b.Scalar != nil {

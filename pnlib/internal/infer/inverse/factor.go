@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
@@ -15,13 +16,15 @@ type factor struct {
 	scale []float64
 	l     dense.Matrix
 	// With few readings, l·lᵀ = I + Aᵀ·A and R = S·(I − A·l⁻ᵀ·(l + I)⁻¹·Aᵀ).
-	dual           bool
-	a, at, shifted dense.Matrix
+	dual       bool
+	a, shifted dense.Matrix
 	// gram is the product that l factors, and share its factor under damping.
 	gram  dense.Matrix
 	share float64
 	// jacobian and sd are what it was made from.
 	jacobian, sd []float64
+	// leverages returns the share of each reading that the fit follows.
+	leverages func() []float64
 }
 
 func newFactor(ctx context.Context, jacobian dense.Matrix, scale, sd []float64) (*factor, error) {
@@ -32,9 +35,9 @@ func newFactor(ctx context.Context, jacobian dense.Matrix, scale, sd []float64) 
 		vec.Div(a.Row(i), jacobian.Row(i), sd)
 		vec.Scale(a.Row(i), scale[i], a.Row(i))
 	}
+	f.a, f.leverages = a, sync.OnceValue(f.findLeverages)
 	if f.dual {
-		f.a, f.at = a, a.T()
-		a = f.at
+		a = a.T()
 	}
 	if a.Rows == 0 {
 		return f, nil
@@ -98,10 +101,11 @@ func (f *factor) rootT(b dense.Matrix) dense.Matrix {
 
 // project subtracts A·second⁻ᵀ·first⁻¹·Aᵀ·w from w.
 func (f *factor) project(w, first, second dense.Matrix) {
-	few := dense.Product(f.at, w)
+	few := dense.New(f.a.Cols, w.Cols)
+	dense.SubProductT(few, f.a, w)
 	dense.SolveLower(first, few)
 	dense.SolveLowerT(second, few)
-	vec.Scale(few.Data, f.share, few.Data)
+	vec.Scale(few.Data, -f.share, few.Data)
 	dense.SubProduct(w, f.a, few)
 }
 
@@ -120,12 +124,27 @@ func (f *factor) shares() []float64 {
 		return dense.InverseDiagonal(f.l)
 	}
 	if f.l.Rows > 0 {
-		whitened := f.at.Clone()
+		whitened := f.a.T()
 		dense.SolveLower(f.l, whitened)
 		dense.SumProducts(shares, whitened, whitened)
 	}
 	vec.Affine(shares, -1, shares, 1)
 	return shares
+}
+
+func (f *factor) findLeverages() (h []float64) {
+	if f.dual {
+		h = dense.InverseDiagonal(f.l)
+		vec.Affine(h, -1, h, 1)
+	} else {
+		whitened := f.a.Clone()
+		dense.SolveLower(f.l, whitened)
+		h = columnSquares(whitened)
+	}
+	for i := range h {
+		h[i] = max(0, min(h[i], 1))
+	}
+	return h
 }
 
 // columnSquares returns the squared norm of each column.

@@ -157,6 +157,9 @@ func (s *setup) prepare(ctx context.Context, p Problem, rows model.Data) (*mode,
 			m.blocks = append(m.blocks, newFunction(u.Name, region.Lo, region.Hi, *u.Series, s.terms.rows()))
 		}
 	}
+	if m.blocks.truncated() {
+		m.accuracy.Relative, m.accuracy.Derivatives = 5*coarse, 0.1
+	}
 	supplied, err := s.weighConditions()
 	if err != nil {
 		return nil, err
@@ -213,7 +216,7 @@ func (m *mode) isAffine() bool {
 // describe fills in the result from the heaviest mode.
 func (r *Result) describe(m *mode, direct []int) {
 	cells, coefficients, degree := m.solution.Size()
-	r.Cells, r.Degree, r.Dimension = cells, degree, cmp.Or(len(m.v), coefficients)
+	r.Cells, r.Degree, r.Dimension = cells, degree, cmp.Or(len(m.wholeMode()), coefficients)
 	r.Notes = slices.Concat(m.notes, m.undetermined())
 	for k, i := range direct {
 		f := m.regression
@@ -241,7 +244,7 @@ func (r *Result) describe(m *mode, direct []int) {
 	}
 	for i, b := range m.blocks {
 		if b.Series != nil {
-			r.Fields = append(r.Fields, Field{b.Name, b.Degree, b.Levels, b.Series.Amplitude, b.Series.Smoothness,
+			r.Fields = append(r.Fields, Field{b.Name, b.Degree, b.full(), b.Series.Amplitude, b.Series.Smoothness,
 				b.Series.OpenAmplitude || b.Series.OpenSmoothness || b.Series.OpenLevels})
 		} else if f := m.regression; i == m.source {
 			r.Fields, r.Dimension = append(r.Fields, Field{b.Name, b.Degree, f.Levels, f.Amplitude, f.Smoothness, true}), r.Dimension-b.law.Extra.Cols

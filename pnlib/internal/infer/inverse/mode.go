@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	"github.com/pnlab/pnlab/pnlib/internal/noise"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 	"github.com/pnlab/pnlab/pnlib/internal/solve"
@@ -17,6 +18,8 @@ type mode struct {
 	blocks   blocks
 	v        []float64
 	solution *solve.Solution
+	// whole is the mode in all levels, once the blocks are known to leave out none that matter.
+	whole []float64
 	// path, unless nil, stands in for the solution while an ODE's optima are looked for.
 	path *solve.Path
 	// branch numbers the solution that the mode started from, among branchCount.
@@ -24,6 +27,8 @@ type mode struct {
 	// accuracy is what the mesh was refined to, and adapted says that this followed the posterior's width.
 	accuracy solve.Options
 	adapted  bool
+	// climbing says that the search is yet to take in finer levels, so the mesh may be rough.
+	climbing bool
 
 	// Reading i has the variance (sigmas[term]/weights[i])² + errors[i]². A weight of 0 leaves it out.
 	sigmas, weights, errors []float64
@@ -168,7 +173,9 @@ func (m *mode) newton(ctx context.Context, scale, sd []float64, damping float64)
 		scoring[i], pulls[i] = s/math.Sqrt(information), information*m.noise.Working(m.residuals[i]/s)/s
 	}
 	if f = m.factor; !f.of(m.jacobian, scale, scoring) {
-		f, err = newFactor(ctx, m.jacobian, scale, scoring)
+		if f, err = newFactor(ctx, m.jacobian, scale, scoring); err == nil {
+			m.factor = f
+		}
 	}
 	if err == nil && damping > 0 {
 		f, err = f.damped(ctx, damping)
@@ -206,7 +213,7 @@ func (m *mode) evidence(ctx context.Context, scale, sd []float64) float64 {
 // descend is Levenberg–Marquardt, in the prior's metric. It stops when a step promises to lower the objective by
 // less than tolerance. The open settings of the noise and the priors follow, until the steps are small.
 func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
-	damping, adapted := 0.0, slices.Clone(m.v)
+	damping, adapted, last := 0.0, slices.Clone(m.v), 0.0
 	for i, settled := 0, 0; ; i++ {
 		if m.linearised != m.solution || m.path != nil || m.jacobian.Rows != len(m.v) {
 			if err := m.linearise(); err != nil {
@@ -261,12 +268,17 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 				damping = math.Floor(damping / 5)
 			}
 		}
-		m = next
+		// A last step within a small part of a wide posterior leaves the Jacobian as it is.
+		if m = next; damping == 0 && fall*fall < tolerance*last && fall < 1 && m.path == nil && !m.climbing && fall < 0.005*(vec.Sum(m.leverages())-10) {
+			m.linearised = m.solution
+			return m, nil
+		}
+		last = fall
 		vec.Sub(adapted, adapted, m.v)
 		// While a stationary problem's predictions are far off, the mesh does not matter.
 		far := m.reach(adapted) > 0.3 && (m.equations.Domain.Time || fall < float64(len(sd)) || i%4 == 3)
 		if far && !m.affine && m.path == nil {
-			if refined, err := m.solution.Refine(ctx, m.accuracy); err == nil {
+			if refined, err := m.solution.Refine(ctx, m.passing()); err == nil {
 				m.solution = refined
 			}
 			clear(adapted)
@@ -274,6 +286,29 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 		vec.Add(adapted, adapted, m.v)
 	}
 }
+
+// passing returns the accuracy for a mesh that the search passes through. With an unknown
+// function it follows the residuals, which spares work far from a mode and a further round at it.
+func (m *mode) passing() solve.Options {
+	if m.blocks.functional() && !m.adapted {
+		share := math.Inf(1)
+		for k, t := range m.terms {
+			if t.part >= 0 {
+				share = min(share, max(m.sigmas[k], noise.Spread(t.of(m.residuals)))/t.variation())
+			}
+		}
+		m.accuracy.Relative, m.accuracy.Derivatives = max(1e-5, min(m.negligible()*share/2, 5*coarse)), 0.02
+		if m.climbing {
+			m.accuracy.Relative, m.accuracy.Derivatives = min(10*m.accuracy.Relative, 0.03), 0.1
+		}
+	}
+	o := m.accuracy
+	o.Unchecked = true
+	return o
+}
+
+// tolerance returns the fall of the objective at which a mode counts as found.
+func (m *mode) tolerance() float64 { return 1e-3 * max(1, float64(min(len(m.v), m.terms.rows()))/30) }
 
 // maxReach bounds a step, in prior standard deviations, so that it stays where the equations are tame.
 const maxReach = 2

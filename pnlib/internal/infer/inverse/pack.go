@@ -36,6 +36,9 @@ type storedMode struct {
 	Branch int `json:",omitempty"`
 }
 
+// keepsJacobian reports whether the Jacobian is small enough to be stored.
+func (m *mode) keepsJacobian() bool { return len(m.terms) > 0 && len(m.v)*m.terms.rows() <= 1<<19 }
+
 // Pack implements posterior.Source. The Gaussians of the source are stored, and the rest is linearised again on opening.
 func (e *exact) Pack() (any, posterior.Arrays) {
 	meta, arrays := stored{closure: e.components[0].closure, Noise: e.components[0].noise}, posterior.Arrays{}
@@ -47,7 +50,13 @@ func (e *exact) Pack() (any, posterior.Arrays) {
 	for k, c := range e.components {
 		own := posterior.Arrays(c.solution.Pack())
 		meta.Modes = append(meta.Modes, storedMode{c.blocks, c.sigmas, c.ranges, c.logEvidence, c.occam, c.accuracy.Relative, c.branch})
-		own["v"], own["theta"] = posterior.Vector(c.v), posterior.Vector(c.blocks.theta(c.v))
+		own["v"], own["theta"] = posterior.Vector(c.v), posterior.Vector(c.fullBlocks().theta(c.wholeMode()))
+		if c.whole != nil {
+			own["whole"] = posterior.Vector(c.whole)
+		}
+		if c.keepsJacobian() {
+			own["jacobian"] = c.jacobian
+		}
 		own["weights"], own["errors"] = posterior.Vector(c.weights), posterior.Vector(c.errors)
 		if c.source >= 0 && c.blocks[c.source].Series == nil {
 			law := c.blocks[c.source].law
@@ -92,7 +101,7 @@ func Unpack(ctx context.Context, p Problem, weights []float64, meta json.RawMess
 		}
 		e.components = append(e.components, newComponent(m, k))
 	}
-	return e.mixture(), nil
+	return truncate(e, e.mixture()), nil
 }
 
 func (s *setup) unpack(ctx context.Context, saved storedMode, arrays posterior.Arrays) (_ *mode, err error) {
@@ -104,6 +113,10 @@ func (s *setup) unpack(ctx context.Context, saved storedMode, arrays posterior.A
 			continue
 		}
 		if CheckSeries(prior.Series{Degree: b.Degree, Levels: b.Levels, Axes: b.Axes}, region.Dim()) != nil || len(b.Levels) != len(b.Axes) {
+			return nil, posterior.ErrDamaged
+		}
+		if b.Full != nil && (b.Series == nil || len(b.Full) != len(b.Axes) || !sameLevels(b, b.upTo(slices.Max(b.Levels))) ||
+			CheckSeries(prior.Series{Degree: b.Degree, Levels: b.Full, Axes: b.Axes}, region.Dim()) != nil) {
 			return nil, posterior.ErrDamaged
 		}
 		if m.blocks[i] = b.build(region.Lo, region.Hi); b.Series != nil {
@@ -126,8 +139,18 @@ func (s *setup) unpack(ctx context.Context, saved storedMode, arrays posterior.A
 		s.equations.States+len(m.blocks.inputs()) != len(s.equations.Names) {
 		return nil, posterior.ErrDamaged
 	}
+	if m.blocks.truncated() {
+		if m.whole = arrays["whole"].Data; len(m.whole) != m.fullBlocks().dim() {
+			return nil, posterior.ErrDamaged
+		}
+	}
 	m.scale, s.affine = m.blocks.scale(), m.isAffine()
-	if m.solution, err = solve.Unpack(m.system(), m.blocks.theta(m.v), arrays); err == nil {
+	if m.solution, err = solve.Unpack(m.system(), m.blocks.theta(m.v), arrays); err != nil {
+		return nil, err
+	}
+	if stored := arrays["jacobian"].Data; len(stored) > 0 && len(stored) == len(m.v)*len(m.weights) {
+		m.jacobian, m.residuals, m.linearised = dense.Of(len(m.v), len(m.weights), stored), m.terms.residuals(m.functions()), m.solution
+	} else {
 		err = m.linearise()
 	}
 	if err == nil {

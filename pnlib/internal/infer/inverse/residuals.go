@@ -34,11 +34,7 @@ func (m *mode) leverages() []float64 {
 	if len(m.terms) == 0 {
 		return nil
 	}
-	h := columnSquares(m.factor.rootT(m.jacobian.Clone()))
-	for i, sd := range m.noiseOf(m.sigmas) {
-		h[i] = min(1, h[i]*m.noise.Information()/sd/sd)
-	}
-	return h
+	return m.factor.leverages()
 }
 
 // standardResiduals returns each residual over its noise.
@@ -77,13 +73,13 @@ func (m *mode) screenReadings() {
 // screen revises which readings are outliers, by how well the others predict each, and whether σ varies. It reports a change.
 func (m *mode) screen(ctx context.Context) bool {
 	z, leverages, sd := m.standardResiduals(), m.leverages(), m.noiseOf(m.sigmas)
-	variances := columnSquares(m.factor.rootT(m.jacobian.Clone()))
 	for k, t := range m.terms {
 		for n, row := range m.outliers {
 			if row < t.first || row >= t.first+len(t.Y) {
 				continue
 			}
-			if weight := t.stated(row - t.first); math.Abs(m.residuals[row]) < noise.Gross/2*math.Sqrt(variances[row]+m.sigmas[k]*m.sigmas[k]/weight/weight) {
+			variance := columnSquares(m.factor.rootT(m.jacobian.View(0, row, len(m.v), 1).Clone()))[0]
+			if weight := t.stated(row - t.first); math.Abs(m.residuals[row]) < noise.Gross/2*math.Sqrt(variance+m.sigmas[k]*m.sigmas[k]/weight/weight) {
 				m.weights, m.outliers = slices.Clone(m.weights), slices.Delete(slices.Clone(m.outliers), n, n+1)
 				m.weights[row] = weight
 				return true

@@ -42,7 +42,7 @@ func newMixture(modes []*mode) *posterior.Mixture {
 	if f := modes[0].regression; f != nil {
 		mixture.LogEvidence += f.LogEvidence
 	}
-	return mixture
+	return truncate(e, mixture)
 }
 
 // normalise returns weights in proportion to exp(logs), and the log of their sum before.

@@ -113,11 +113,11 @@ func distinct(modes []*mode) []*mode {
 
 // within reports whether m is on another mode's branch, and within three of its standard deviations.
 func (m *mode) within(other *mode) bool {
-	if len(m.terms) == 0 || m.branch != other.branch || len(m.v) != len(other.v) {
+	if len(m.terms) == 0 || m.branch != other.branch {
 		return false
 	}
-	change := make([]float64, len(m.v))
-	vec.Sub(change, m.v, other.v)
+	change := m.blocks.carry(m.v, other.blocks)
+	vec.Sub(change, change, other.v)
 	z, _ := standardised(dense.Product(dense.Of(1, len(change), change), other.jacobian).Data, other.noiseOf(other.sigmas))
 	vec.Div(change, change, other.scale)
 	return vec.Dot(z, z)+vec.Dot(change, change) < 9
@@ -216,7 +216,10 @@ func (m *mode) settle(ctx context.Context, gradually bool) (*mode, error) {
 		}
 		m.weights, m.sigmas, m.held = weights, sigmas, false
 	}
-	m, err := m.retrace().descend(ctx, 0.02)
+	m, err := m.retrace().climb(ctx)
+	if err == nil {
+		m, err = m.descend(ctx, 0.02)
+	}
 	if err != nil {
 		return nil, err
 	}

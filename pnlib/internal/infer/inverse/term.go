@@ -3,6 +3,7 @@ package inverse
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/model"
@@ -70,6 +71,38 @@ func (ts terms) jacobian(s *solve.Solution) dense.Matrix {
 		return parts[0]
 	}
 	return dense.Beside(parts...)
+}
+
+// gradients returns the gradient in θ of each weighted sum of the predictions, given a row of weights for each.
+func (ts terms) gradients(s *solve.Solution, weights dense.Matrix) (total dense.Matrix) {
+	for _, t := range ts {
+		var (
+			x    = make([][]float64, len(t.X))
+			ends []int
+			rule []float64
+		)
+		for axis := range x {
+			x[axis] = slices.Repeat(t.X[axis], weights.Rows)
+		}
+		for j := range weights.Rows {
+			own := t.of(weights.Row(j))
+			if t.Ends == nil {
+				rule = append(rule, own...)
+			}
+			for i, end := range t.Ends {
+				for _, w := range t.Rule[len(rule)-j*len(t.Rule) : end] {
+					rule = append(rule, w*own[i])
+				}
+			}
+			ends = append(ends, len(rule))
+		}
+		part := s.JacobianOfSums(t.Of, x, ends, rule)
+		if total.Rows > 0 {
+			vec.Add(part.Data, part.Data, total.Data)
+		}
+		total = part
+	}
+	return total
 }
 
 // errors returns the solver's error in each prediction.

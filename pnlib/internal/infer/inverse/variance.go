@@ -11,11 +11,11 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/space"
 )
 
-// inputVariances returns the variance at many points of an expression in one unknown function: that of the prior,
-// less one square for each reading. It returns nil for any other question, and where the difference loses its digits.
+// inputVariances returns the variance at many points of an expression in one unknown function. With few readings it is the
+// prior's, less one square for each reading. It returns nil for any other question, and where that difference loses its digits.
 func (c *component) inputVariances(of *expr.Expr, x [][]float64) []float64 {
 	f, variables := c.factor, of.Variables()
-	if !f.dual || f.l.Rows == 0 || len(x[0]) < f.l.Rows || len(variables) != 1 || variables[0].Unknown < c.equations.States || variables[0].Order.Order() > 0 {
+	if f.l.Rows == 0 || len(x[0]) < f.l.Rows || len(variables) != 1 || variables[0].Unknown < c.equations.States || variables[0].Order.Order() > 0 {
 		return nil
 	}
 	input := variables[0].Unknown - c.equations.States
@@ -25,21 +25,26 @@ func (c *component) inputVariances(of *expr.Expr, x [][]float64) []float64 {
 	}
 	at, _ := c.blocks[:input].each(nil)
 	n, _ := b.sizes()
-	learned := f.at.View(0, at, f.at.Rows, n).Clone()
-	dense.SolveLower(f.l, learned)
-	functions, own := b.law.Space.Expand(b.law.Root(dense.ScaleRows(learned.T(), f.scale[at:at+n]))), vec.Pick(x, b.Axes)
-	variances, slopes := b.priorVariances(f.scale[at:at+n], c.equations.Domain.Lo, c.equations.Domain.Hi, own), expr.Eval(x, of.Slope(variables[0]).Substitute(c.unknowns...))[0]
-	const chunk = 256
-	for lo := 0; lo < len(variances); lo += chunk {
-		values := b.law.Space.NewDesign(space.Slice(own, lo, min(len(variances), lo+chunk)), []expr.Index{{}}, nil).Times(functions)
-		for i := range values.Rows {
-			left := variances[lo+i] - vec.Dot(values.Row(i), values.Row(i))
-			if !(left > 1e-6*variances[lo+i]) {
+	var directions dense.Matrix
+	if f.dual {
+		learned := f.a.View(at, 0, n, f.a.Cols).T()
+		dense.SolveLower(f.l, learned)
+		directions = dense.ScaleRows(learned.T(), f.scale[at:at+n])
+	} else {
+		directions = f.root(dense.Identity(len(c.v))).View(at, 0, n, len(c.v))
+	}
+	own := vec.Pick(x, b.Axes)
+	variances := b.law.Space.SumSquares(b.change(directions), own)
+	if f.dual {
+		for i, prior := range b.priorVariances(f.scale[at:at+n], c.equations.Domain.Lo, c.equations.Domain.Hi, own) {
+			if variances[i] = prior - variances[i]; !(variances[i] > 1e-6*prior) {
 				return nil
 			}
-			variances[lo+i] = left * slopes[lo+i] * slopes[lo+i]
 		}
 	}
+	slopes := expr.Eval(x, of.Slope(variables[0]).Substitute(c.unknowns...))[0]
+	vec.Mul(variances, variances, slopes)
+	vec.Mul(variances, variances, slopes)
 	return variances
 }
 

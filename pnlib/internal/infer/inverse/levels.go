@@ -1,0 +1,252 @@
+package inverse
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
+	"github.com/pnlab/pnlab/pnlib/internal/infer/regression"
+	"github.com/pnlab/pnlab/pnlib/internal/model"
+	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
+)
+
+// An unknown function is fitted from coarse to fine. The search starts on a few levels of its series, where solves
+// are cheap, and takes in more as it nears a mode. The finest levels of a large series are left out for good if the
+// readings barely depend on them: they then keep their prior, about a mean that one adjoint solve gives.
+
+const (
+	// firstDim bounds the coefficients of a function when the search starts.
+	firstDim = 64
+	// No level is left out of a function with at most smallDim coefficients.
+	smallDim = 1000
+	// unseenShare bounds the variance that the levels left out give the standardised readings, in sum, for each degree
+	// of freedom of the fit. It is about the share by which a posterior variance then errs.
+	unseenShare = 0.03
+)
+
+// upTo returns the block without the functions above a level.
+func (b block) upTo(top int) block {
+	full := b.full()
+	b.Levels, b.Full = slices.Clone(full), nil
+	for axis, level := range full {
+		if level > top {
+			b.Levels[axis], b.Full = top, full
+		}
+	}
+	return b
+}
+
+// full returns the levels of the function's prior.
+func (b block) full() []int {
+	if b.Full == nil {
+		return b.Levels
+	}
+	return b.Full
+}
+
+// first returns the block that a search starts with.
+func (b block) first() block {
+	for top := slices.Max(b.Levels); top > 0 && regression.Dim(b.Degree, b.Levels) > firstDim; top-- {
+		b = b.upTo(top - 1)
+	}
+	return b
+}
+
+func (bs blocks) truncated() bool {
+	return slices.ContainsFunc(bs, func(b block) bool { return b.Full != nil })
+}
+
+// carry returns the coordinates in the same functions with other levels. Those that are new are 0.
+func (bs blocks) carry(v []float64, to blocks) (carried []float64) {
+	for i, b := range bs {
+		n, _ := b.sizes()
+		if slices.Equal(b.Levels, to[i].Levels) {
+			carried, v = append(carried, v[:n]...), v[n:]
+			continue
+		}
+		own := make([]float64, to[i].law.Space.Dim())
+		for from, value := range v[:b.law.Space.Dim()] {
+			place, stride := 0, 1
+			for axis := len(b.Levels) - 1; axis >= 0 && place >= 0; axis-- {
+				size, other := regression.Dim(b.Degree, b.Levels[axis:axis+1]), regression.Dim(b.Degree, to[i].Levels[axis:axis+1])
+				if place += from % size * stride; from%size >= other {
+					place = -1
+				}
+				from, stride = from/size, stride*other
+			}
+			if place >= 0 {
+				own[place] = value
+			}
+		}
+		carried, v = slices.Concat(carried, own, v[b.law.Space.Dim():n]), v[n:]
+	}
+	return carried
+}
+
+// withLevels returns the mode with other levels of its functions, and its states interpolated on cells that suit those.
+func (m *mode) withLevels(of func(i int, b block) block) (_ *mode, err error) {
+	next, region := m.clone(), m.equations.Domain
+	for i, b := range next.blocks {
+		if next.blocks[i] = of(i, b); !slices.Equal(next.blocks[i].Levels, b.Levels) {
+			next.blocks[i] = next.blocks[i].build(region.Lo, region.Hi)
+		}
+	}
+	next.v, next.scale, next.whole, next.path = m.blocks.carry(m.v, next.blocks), next.blocks.scale(), nil, nil
+	next.solution, err = m.solution.Onto(next.system(), next.blocks.theta(next.v))
+	return next, err
+}
+
+// allLevels is withLevels for those of the priors.
+func (m *mode) allLevels() (*mode, error) {
+	return m.withLevels(func(_ int, b block) block { return b.upTo(model.MaxLevel) })
+}
+
+// raise moves the mode to finer blocks, and solves there. It reports whether any is finer.
+func (m *mode) raise(ctx context.Context, finer blocks) (raised bool, err error) {
+	if slices.EqualFunc(finer, m.blocks, sameLevels) {
+		return false, nil
+	}
+	next, err := m.withLevels(func(i int, _ block) block { return finer[i] })
+	if err == nil {
+		next.solution, err = next.solution.Refine(ctx, next.passing())
+	}
+	if err != nil && ctx.Err() == nil {
+		next.solution, err = next.restart(ctx, m.solution.States())
+	}
+	if err == nil {
+		*m = *next
+	}
+	return true, err
+}
+
+// climb descends to a rough optimum on few levels, and takes in more, until the mode has those that it seems to need.
+func (m *mode) climb(ctx context.Context) (*mode, error) {
+	for finer, raised := m.blocks, true; raised && m.blocks.truncated() && m.path == nil; {
+		m.climbing = true
+		// Where the coarse levels alone do not settle, the search goes on from there with more.
+		next, err := m.descend(ctx, max(1, float64(m.terms.rows())/10))
+		if next == nil {
+			return nil, err
+		}
+		next.climbing = false
+		if m, finer = next, next.needed(err != nil); err == nil && slices.EqualFunc(finer, m.blocks, sameLevels) {
+			break
+		}
+		if raised, err = m.raise(ctx, finer); err != nil {
+			return nil, err
+		}
+	}
+	return m, nil
+}
+
+func sameLevels(a, b block) bool { return slices.Equal(a.Levels, b.Levels) }
+
+// needed returns the blocks with the levels that the readings seem to depend on, going by how their dependence
+// falls from each level to the next. If more, each that can be is raised. It does not build them.
+func (m *mode) needed(more bool) blocks {
+	finer, sd := slices.Clone(m.blocks), m.noiseOf(m.sigmas)
+	allowed, i := unseenShare*max(1, vec.Sum(m.leverages())), -1
+	m.blocks.each(func(b block, at, _, _, _ int) {
+		if i++; b.Full == nil {
+			return
+		}
+		// The last two levels' shares of each standardised reading's variance.
+		top, shares, z := slices.Max(b.Levels), dense.New(2, len(sd)), make([]float64, len(sd))
+		for j, level := range b.law.Space.Levels() {
+			if level >= top-1 {
+				vec.Div(z, m.jacobian.Row(at+j), sd)
+				vec.Scale(z, m.scale[at+j]*math.Sqrt(m.noise.Information()), z)
+				vec.MulAdd(shares.Row(top-level), z, z, shares.Row(top-level))
+			}
+		}
+		ratio := vec.Sum(shares.Row(0)) / vec.Sum(shares.Row(1))
+		beyond := func(level int) (sum float64) {
+			for j := level + 1; j <= slices.Max(b.Full); j++ {
+				sum += math.Pow(ratio, float64(j-top))
+			}
+			// No one reading may depend on them much either.
+			return sum * max(vec.Sum(shares.Row(0))/allowed, slices.Max(shares.Row(0))/0.1)
+		}
+		level, fullDim := top, regression.Dim(b.Degree, b.Full)
+		for dim := regression.Dim(b.Degree, b.Levels); level < slices.Max(b.Full); level++ {
+			here := regression.Dim(b.Degree, b.upTo(level).Levels)
+			// The first guess at the level is rough, and a level too many costs more than a further round.
+			if level > top && (regression.Dim(b.Degree, b.upTo(level+1).Levels) > 8*dim || beyond(level) <= 2 && fullDim > smallDim) ||
+				!more && beyond(level) <= 1 && fullDim > max(smallDim, 3*here) {
+				break
+			}
+		}
+		finer[i] = b.upTo(level)
+	})
+	return finer
+}
+
+// weighUnseen measures how the readings depend on the levels that are left out. It returns the mode in all levels, or nil unless that is negligible.
+func (m *mode) weighUnseen() (whole []float64) {
+	all, err := m.allLevels()
+	if err != nil {
+		return nil
+	}
+	// The gradient of the likelihood gives their mean, and that of random sums of the readings their share of the variance.
+	const draws = 3
+	sd := m.noiseOf(m.sigmas)
+	weights := laplace.Normals(1+draws, 0, len(sd), 7)
+	vec.Scale(weights.Data, math.Sqrt(m.noise.Information()), weights.Data)
+	for i, s := range sd {
+		weights.Data[i] = m.noise.Information() * m.noise.Working(m.residuals[i]/s)
+	}
+	for j := range weights.Rows {
+		vec.Div(weights.Row(j), weights.Row(j), sd)
+	}
+	gradients := all.blocks.pull(all.v, all.terms.gradients(all.solution, weights))
+	unseen := all.blocks.unseen(m.blocks)
+	squares := columnSquares(dense.ScaleRows(gradients, unseen))
+	allowed := 1.5 * unseenShare * max(1, vec.Sum(m.leverages())) // the draws are few
+	if !(squares[0] <= max(allowed, 0.3) && vec.Sum(squares[1:])/draws <= allowed) {
+		return nil
+	}
+	vec.MulAdd(all.v, unseen, gradients.T().Row(0), all.v)
+	return all.v
+}
+
+// unseen returns the prior deviations of the coordinates that coarser blocks lack, and 0 for the others.
+func (bs blocks) unseen(coarser blocks) []float64 {
+	unseen := coarser.carry(coarser.scale(), bs)
+	vec.Sub(unseen, bs.scale(), unseen)
+	return unseen
+}
+
+// raiseLevels takes in the levels that the readings need. It also refines each function
+// whose level is open along the axes whose last level the data inform.
+func (m *mode) raiseLevels(ctx context.Context) (raised bool, err error) {
+	if m.blocks.truncated() {
+		if raised, err = m.raise(ctx, m.needed(false)); raised {
+			return raised, err
+		}
+	}
+	if !slices.ContainsFunc(m.blocks, func(b block) bool { return b.Series != nil && b.Series.OpenLevels }) {
+		return false, nil
+	}
+	shares, finer, i := m.factor.shares(), slices.Clone(m.blocks), -1
+	m.blocks.each(func(b block, at, _, _, _ int) {
+		if i++; b.Series == nil || !b.Series.OpenLevels || b.Full != nil {
+			return
+		}
+		levels, functions := slices.Clone(b.Levels), regression.AxisLevels(b.Degree, b.Levels)
+		for axis, level := range b.Levels {
+			informed, count := 0.0, 0.0
+			for j, f := range functions {
+				if f[axis] == level {
+					informed, count = informed+1-shares[at+j], count+1
+				}
+			}
+			if levels[axis]++; informed < 0.15*count || regression.Dim(b.Degree, levels) > regression.MaxDim/2 {
+				levels[axis]--
+			}
+		}
+		finer[i].Levels = levels
+	})
+	return m.raise(ctx, finer)
+}
