@@ -50,55 +50,89 @@ func (s *Solution) Tangent(dtheta dense.Matrix) *Ensemble {
 
 // Ensemble returns the solutions at each column, on this mesh and this branch. Once ctx is done the rest are NaN.
 func (s *Solution) Ensemble(ctx context.Context, thetas dense.Matrix) *Ensemble {
+	return s.ensemble(ctx, thetas, 0)
+}
+
+// Draws is Ensemble for solutions that matter only through their spread. Each is solved to a percent of its distance from this one.
+func (s *Solution) Draws(ctx context.Context, thetas dense.Matrix) *Ensemble {
+	return s.ensemble(ctx, thetas, 0.01)
+}
+
+func (s *Solution) ensemble(ctx context.Context, thetas dense.Matrix, slack float64) *Ensemble {
 	e := s.newEnsemble(s.offset(thetas, 0))
-	par.Ranges(thetas.Cols, s.batch(), func(_, lo, hi int) {
-		c, at := band(e.c, lo, hi-lo), columns(e.thetas, lo, hi-lo)
-		for _, j := range s.chords(ctx, c, at) {
-			theta := make([]float64, at.Rows)
-			for i := range theta {
-				theta[i] = at.At(i, j)
-			}
-			if exact, err := s.follow(ctx, theta, 2); err == nil {
-				copy(c.Row(j), exact.c)
-			} else {
-				vec.Fill(c.Row(j), math.NaN())
-			}
-		}
+	par.Ranges(thetas.Cols, min(s.batch(), max(8, (thetas.Cols+7)/8)), func(_, lo, hi int) {
+		s.chords(ctx, band(e.c, lo, hi-lo), columns(e.thetas, lo, hi-lo), slack)
 	})
 	return e
 }
 
-// chords solves at many θ with this solution's linearisation. It returns the rows for which that fails.
-func (s *Solution) chords(ctx context.Context, c, thetas dense.Matrix) (failed []int) {
+// chords solves at many θ with this solution's linearisation, to its tolerance or to a share of the distance
+// from it. Newton's method takes over where that fails, and rows that it cannot solve either are NaN.
+func (s *Solution) chords(ctx context.Context, c, thetas dense.Matrix, slack float64) {
+	if s.tangents() == nil || ctx.Err() != nil {
+		vec.Fill(c.Data[:c.Rows*c.Cols], math.NaN())
+		return
+	}
 	active := make([]int, c.Rows)
 	for j := range active {
 		active[j] = j
+		copy(c.Row(j), s.c)
 	}
-	if s.tangents() == nil || ctx.Err() != nil {
-		return active
+	if s.system.linear {
+		if s.extrapolate(c, s.offset(thetas, -1)); s.system.affine {
+			return
+		}
 	}
-	if s.extrapolate(c, s.offset(thetas, -1)); s.system.affine {
-		return nil
-	}
-	tolerance := s.goal.tolerance(s.whole.spreads(s.c, s.system.States), s.tangents()[0].scale)
+	total := s.whole.spreads(s.c, s.system.States)
+	tolerance := s.goal.tolerance(total, s.tangents()[0].scale)
 	var before dense.Matrix
 	for _, t := range s.tangents() {
 		own := columns(c, t.coefficients.at, t.size)
 		var lost []int
-		active, lost = t.settle(ctx, own, before, thetas, active, s.theta, tolerance)
-		failed, before = append(failed, lost...), own
+		active, lost = t.settle(ctx, own, before, thetas, active, s.theta, tolerance, slack)
+		for _, j := range lost {
+			p := &piece{slab: t.slab, c: slices.Clone(own.Row(j)), lin: t.linearisation}
+			if before.Rows > 0 {
+				p.previous = &piece{slab: t.before, c: before.Row(j), total: total}
+			}
+			if s.run(ctx, columns(thetas, j, 1).Clone().Data).rescue(p) {
+				active = append(active, j)
+				copy(own.Row(j), p.c)
+			} else {
+				vec.Fill(c.Row(j), math.NaN())
+			}
+		}
+		before = own
 	}
-	return failed
 }
 
-// settle runs the chord method on the given rows of c, with Anderson's acceleration.
-func (t *tangent) settle(ctx context.Context, c, before, thetas dense.Matrix, rows []int, centre, tolerance []float64) (settled, lost []int) {
-	const most = 40
-	histories, least := make([]anderson, c.Rows), make([]float64, c.Rows)
+// rescue runs Newton's method from the best point that chords reached. That is near the solution if
+// there is one, so a run that must take short steps is given up.
+func (r *run) rescue(p *piece) bool {
+	how := newton{scale: p.lin.scale, most: 8, least: 0.03}
+	err := r.converge(p, how)
+	if recoverable(err) && p.previous != nil {
+		p.c = p.fill(p.previous.continued())
+		err = r.converge(p, how)
+	}
+	return err == nil
+}
+
+// chord is the state of one solution's iteration. Lengths are in units of the tolerance.
+type chord struct {
+	anderson
+	start, last, best []float64
+	size, least       float64 // of the steps at the last point that was kept, and at the best
+	radius            float64 // bounds the next move
+	halved            float64 // the size of the step when it last halved
+	idle              int     // rounds since then
+}
+
+// settle runs the chord method on the given rows of c, with Anderson's acceleration. It leaves those that it loses at their best point.
+func (t *tangent) settle(ctx context.Context, c, before, thetas dense.Matrix, rows []int, centre, tolerance []float64, slack float64) (settled, lost []int) {
+	const most, patience = 60, 10
+	chords, norm := make([]chord, c.Rows), func(c []float64) float64 { return t.norm(c, tolerance) }
 	for round := 0; len(rows) > 0; round++ {
-		if round == most || ctx.Err() != nil {
-			return settled, append(lost, rows...)
-		}
 		at := dense.New(thetas.Rows, len(rows))
 		for i := range at.Rows {
 			for k, j := range rows {
@@ -110,24 +144,56 @@ func (t *tangent) settle(ctx context.Context, c, before, thetas dense.Matrix, ro
 		}))
 		var left []int
 		for k, j := range rows {
-			size := t.norm(steps.Row(k), tolerance)
-			if round == 0 || size < least[j] {
-				least[j] = size
+			it, point, step := &chords[j], c.Row(j), steps.Row(k)
+			size := norm(step)
+			if round == 0 {
+				*it = chord{start: slices.Clone(point), best: slices.Clone(point), size: size, least: size, radius: size, halved: size}
+			} else if size < it.least {
+				it.least = size
+				copy(it.best, point)
+			}
+			if it.idle++; size < it.halved/2 {
+				it.halved, it.idle = size, 0
 			}
 			switch {
-			case size <= 0.1:
-				vec.Add(c.Row(j), c.Row(j), steps.Row(k))
+			case size <= 0.1 || slack > 0 && size <= slack*norm(shifted(point, -1, it.start)):
+				vec.Add(point, point, step)
 				settled = append(settled, j)
-			case !finite(size) || size > 1e3*least[j] || !t.linear && size > 10*least[j]:
+			case round == most || ctx.Err() != nil || !finite(it.least) || t.linear && !(size < 1e3*it.least) || !t.linear && it.idle > patience:
+				copy(point, it.best)
 				lost = append(lost, j)
+			case t.linear:
+				it.advance(point, step)
+				left = append(left, j)
 			default:
-				histories[j].advance(c.Row(j), steps.Row(k))
+				it.trust(point, step, size, norm)
 				left = append(left, j)
 			}
 		}
 		rows = left
 	}
 	return settled, lost
+}
+
+// trust is advance within a trust region. Far from its linearisation, a nonlinear equation's steps overshoot by orders of magnitude.
+func (it *chord) trust(point, step []float64, size float64, norm func([]float64) float64) {
+	overshot := !(size <= 4*it.size)
+	if !overshot {
+		if size < it.size {
+			it.radius *= 2
+		}
+		it.last, it.size = append(it.last[:0], point...), size
+		it.advance(point, step)
+	}
+	move := step
+	vec.Sub(move, point, it.last)
+	length := norm(move)
+	if overshot {
+		it.radius = length / 2
+	}
+	if length > it.radius {
+		vec.Axpy(point, it.radius/length, move, it.last)
+	}
 }
 
 // levelled returns a patch's values, with each stationary equation multiplied so that its highest derivative has the
@@ -212,6 +278,15 @@ func pick(m dense.Matrix, rows []int) dense.Matrix {
 
 // Len is the number of solutions.
 func (e *Ensemble) Len() int { return e.c.Rows }
+
+// Exists reports whether a solution was found.
+func (e *Ensemble) Exists(j int) bool { return finite(squares(e.c.Row(j))) }
+
+// Set replaces a solution by one of another ensemble on the same mesh.
+func (e *Ensemble) Set(j int, other *Ensemble, k int) {
+	copy(e.c.Row(j), other.c.Row(k))
+	assign(columns(e.thetas, j, 1), columns(other.thetas, k, 1))
+}
 
 // Function returns the states of one solution.
 func (e *Ensemble) Function(j int) []*expr.Expr {

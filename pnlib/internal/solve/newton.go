@@ -12,6 +12,7 @@ type newton struct {
 	stationary bool
 	scale      []float64 // of the states, if it is to stay fixed
 	most       int       // linearisations
+	least      float64   // the least share of a step that is tried, if it is not the usual
 }
 
 // iterate is a point with its residual, and the step that the current linearisation takes from it.
@@ -70,7 +71,7 @@ func (r *run) converge(p *piece, how newton) error {
 			return nil
 		}
 		var next iterate
-		if next, damping = r.damp(p, it, min(1, 8*damping), round); damping == 0 {
+		if next, damping = r.damp(p, it, min(1, 8*damping), round, how); damping == 0 {
 			if it.size < rounding {
 				return nil
 			}
@@ -116,12 +117,12 @@ func (r *run) converge(p *piece, how newton) error {
 }
 
 // damp returns the first point along a step from which the next step is shorter, and the share of the step taken, or 0.
-func (r *run) damp(p *piece, it iterate, share float64, round int) (iterate, float64) {
+func (r *run) damp(p *piece, it iterate, share float64, round int, how newton) (iterate, float64) {
 	least := 1e-4
 	if round == 0 {
 		least = 1e-8
 	}
-	for share > least {
+	for share > max(least, how.least) {
 		next := r.iterateAt(p, shifted(it.c, share, it.step), nil)
 		if r.linear || next.size <= (1-share/4)*it.size || share == 1 && p.norm(next.step, p.working) <= 1e-3 {
 			return next, share

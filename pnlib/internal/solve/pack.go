@@ -52,6 +52,19 @@ func (s *Solution) Pack() map[string]dense.Matrix {
 	return arrays
 }
 
+// Pack returns a row of coefficients for the solution that the ensemble came from, and then one for each member.
+func (e *Ensemble) Pack() dense.Matrix {
+	return dense.Of(1+e.c.Rows, e.c.Cols, slices.Concat(e.from.c, e.c.Data))
+}
+
+// UnpackEnsemble is the reverse of Ensemble.Pack. It returns nil unless the rows are in this solution's basis.
+func (s *Solution) UnpackEnsemble(thetas, rows dense.Matrix) *Ensemble {
+	if rows.Rows != 1+thetas.Cols || !slices.Equal(rows.Row(0), s.c) {
+		return nil
+	}
+	return &Ensemble{s, thetas, band(rows, 1, thetas.Cols)}
+}
+
 func nullPrefix(i int) string { return "null" + strconv.Itoa(i+1) + "_" }
 
 var errDamaged = errors.New("the saved solution does not fit its problem")

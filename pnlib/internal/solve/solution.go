@@ -89,26 +89,21 @@ func (s *Solution) At(ctx context.Context, theta []float64) (*Solution, error) {
 	return next, public(err)
 }
 
-// Near is At for a θ so close that the error bar still holds. It factors nothing unless it must.
-func (s *Solution) Near(ctx context.Context, theta []float64) (*Solution, error) {
+// Near is a quick At, for a θ nearby. It keeps the error bar, factors nothing unless it must, and returns nil if it fails.
+func (s *Solution) Near(ctx context.Context, theta []float64) *Solution {
 	c, pieces := dense.New(1, len(s.c)), make([]*piece, len(s.pieces))
-	var (
-		near *Solution
-		err  error
-	)
-	if s.chords(ctx, c, dense.Column(theta)) == nil {
-		for i, t := range s.tangents() {
-			from := s.pieces[i]
-			if pieces[i] = (&piece{slab: from.slab, c: c.Data[t.coefficients.at:][:t.size], lin: from.lin, scale: from.scale}); i > 0 {
-				pieces[i].previous = pieces[i-1]
-			}
-		}
-		near = s.run(ctx, slices.Clone(theta)).solution(pieces).memoise()
-	} else if near, err = s.At(ctx, theta); err != nil {
-		return nil, err
+	if s.chords(ctx, c, dense.Column(theta), 0); !finite(squares(c.Data)) {
+		return nil
 	}
+	for i, t := range s.tangents() {
+		pieces[i] = &piece{slab: t.slab, c: c.Data[t.coefficients.at:][:t.size], lin: t.linearisation, scale: t.scale}
+		if i > 0 {
+			pieces[i].previous = pieces[i-1]
+		}
+	}
+	near := s.run(ctx, slices.Clone(theta)).solution(pieces).memoise()
 	near.estimate = s.estimate
-	return near, nil
+	return near
 }
 
 // follow goes by way of the midpoint if Newton's method fails, down to some depth.

@@ -111,10 +111,12 @@ type ensemble struct {
 	errors    []float64
 	exact     bool // the states are solved for, not linearised
 	solutions func() *solve.Ensemble
+	// rough says that they are solved for only as their spread needs, and stored that they are saved with the draws.
+	rough, stored bool
 }
 
 func (c *component) ensemble(w dense.Matrix, errors []float64, exact bool) *ensemble {
-	return &ensemble{c, w, errors, exact, sync.OnceValue(func() *solve.Ensemble {
+	return &ensemble{component: c, w: w, errors: errors, exact: exact, solutions: sync.OnceValue(func() *solve.Ensemble {
 		if exact && !c.affine {
 			return c.roomy().Ensemble(context.Background(), c.blocks.thetas(c.shifted(w)))
 		}

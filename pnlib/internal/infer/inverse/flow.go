@@ -84,6 +84,9 @@ func (c *component) predictions(ctx context.Context, path *solve.Path, v dense.M
 // solver returns a function that gives an expression's exact values (points × columns) at each column of v.
 func (c *component) solver(ctx context.Context, v dense.Matrix) func(of *expr.Expr, x [][]float64) dense.Matrix {
 	if c.path() == nil {
+		if len(c.terms) == 0 {
+			return c.solution.Draws(ctx, c.blocks.thetas(v)).Values
+		}
 		return c.solution.Ensemble(ctx, c.blocks.thetas(v)).Values
 	}
 	flow := *c.path().Flow

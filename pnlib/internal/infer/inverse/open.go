@@ -88,16 +88,16 @@ func (m *mode) checkBounded(ctx context.Context) error {
 		return s
 	}
 	for _, beyond := range []float64{-3, 3} {
-		if _, err := m.solution.Near(ctx, theta(beyond)); err == nil {
-			continue
-		}
 		last, end := m.solution, 0.0
-		for range 14 {
-			if s := at(last, (end+beyond)/2); s != nil {
-				last, end = s, (end+beyond)/2
+		for step := beyond; end != beyond && math.Abs(step) > 1e-4; {
+			if s := last.Near(ctx, theta(end+step)); s != nil {
+				last, end = s, end+step
 			} else {
-				beyond = (end + beyond) / 2
+				step /= 4
 			}
+		}
+		if end == beyond {
+			continue
 		}
 		// Towards a fold the second change is a quarter of the first, and towards a blow-up no smaller, as far as the mesh follows it.
 		near := at(last, end*(1-1.0/256))

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/infer/posterior"
@@ -159,13 +160,19 @@ func (s *setup) unpack(ctx context.Context, saved storedMode, arrays posterior.A
 	return m, err
 }
 
-// Pack implements posterior.Ensemble. The states are solved for again when they are needed.
+// Pack implements posterior.Ensemble. States that are not stored are solved for again when they are needed.
 func (e *ensemble) Pack() posterior.Arrays {
-	exact := 0.0
-	if e.exact {
-		exact = 1
+	kind := 0.0 // linearised, solved or roughly solved
+	if e.rough {
+		kind = 2
+	} else if e.exact {
+		kind = 1
 	}
-	return posterior.Arrays{"w": e.w.Clone(), "errors": posterior.Vector(e.errors), "branch": posterior.Vector([]float64{float64(e.number), exact})}
+	arrays := posterior.Arrays{"w": e.w.Clone(), "errors": posterior.Vector(e.errors), "branch": posterior.Vector([]float64{float64(e.number), kind})}
+	if e.stored {
+		arrays["states"] = e.solutions().Pack()
+	}
+	return arrays
 }
 
 // UnpackDraws implements posterior.Source.
@@ -178,5 +185,15 @@ func (e *exact) UnpackDraws(arrays posterior.Arrays) (posterior.Ensemble, error)
 	if len(w.Data) != len(c.v)*len(errors) || len(errors) == 0 {
 		return nil, posterior.ErrDamaged
 	}
-	return c.ensemble(dense.Of(len(c.v), len(errors), w.Data), errors, branch[1] == 1), nil
+	draws, states := c.ensemble(dense.Of(len(c.v), len(errors), w.Data), errors, branch[1] > 0), arrays["states"]
+	if draws.rough, draws.stored = branch[1] == 2, states.Rows > 0; draws.rough {
+		draws.solutions = sync.OnceValue(func() *solve.Ensemble {
+			thetas := c.blocks.thetas(c.shifted(draws.w))
+			if stored := c.solution.UnpackEnsemble(thetas, states); stored != nil {
+				return stored
+			}
+			return c.solution.Draws(context.Background(), thetas)
+		})
+	}
+	return draws, nil
 }

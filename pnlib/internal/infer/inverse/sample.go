@@ -15,6 +15,7 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/infer/smc"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
+	"github.com/pnlab/pnlab/pnlib/internal/solve"
 )
 
 // exact is the posterior that a mixture's components approximate.
@@ -370,34 +371,36 @@ func (c *component) independent(ctx context.Context, count int, seed uint64) (e 
 		return w
 	}
 	w := centred(normals.View(0, 0, len(c.v), count).Clone())
-	// Beside the end of a branch, whether Newton's method arrives can hang on rounding, so the ensemble that is returned is the one checked.
-	for drawn := count; ; {
-		e = c.ensemble(w, normals.Row(len(c.v)), true)
-		var missing []int
-		for j, v := range e.solutions().Values(expr.Jet(expr.Index{}), firstPoint(c.probes)).Data {
-			if !vec.Finite(v) {
-				missing = append(missing, j)
-			}
-		}
-		if missing == nil || ctx.Err() != nil {
-			return e, undefined, ctx.Err()
-		}
-		for density := c.logDensity(ctx); len(missing) > 0; {
-			if undefined += len(missing); len(missing) > 9*count/10+5 || undefined > 12*count+100 || ctx.Err() != nil {
-				return nil, 0, errors.Join(ctx.Err(), errors.New("the equation has no solution for nearly all of the sources that the data allow"))
-			}
-			others, left := centred(laplace.Normals(len(c.v), drawn, len(missing), seed)), []int(nil)
-			for k, log := range density(others) {
-				if !vec.Finite(log) {
-					left = append(left, missing[k])
-				}
-				for i := range w.Rows {
-					w.Set(i, missing[k], others.At(i, k))
-				}
-			}
-			drawn, missing = drawn+len(missing), left
+	if e = c.ensemble(w, normals.Row(len(c.v)), true); c.affine {
+		return e, 0, ctx.Err()
+	}
+	draws := func(w dense.Matrix) *solve.Ensemble { return c.solution.Draws(ctx, c.blocks.thetas(c.shifted(w))) }
+	solved, missing := draws(w), []int(nil)
+	for j := range count {
+		if !solved.Exists(j) {
+			missing = append(missing, j)
 		}
 	}
+	for drawn := count; len(missing) > 0; {
+		if undefined += len(missing); len(missing) > 9*count/10+5 || undefined > 12*count+100 || ctx.Err() != nil {
+			return nil, 0, errors.Join(ctx.Err(), errors.New("the equation has no solution for nearly all of the sources that the data allow"))
+		}
+		others, left := centred(laplace.Normals(len(c.v), drawn, len(missing), seed)), []int(nil)
+		for k, found := 0, draws(others); k < len(missing); k++ {
+			if solved.Set(missing[k], found, k); !found.Exists(k) {
+				left = append(left, missing[k])
+			}
+			for i := range w.Rows {
+				w.Set(i, missing[k], others.At(i, k))
+			}
+		}
+		drawn, missing = drawn+len(missing), left
+	}
+	// Beside the end of a branch, whether a solve arrives can hang on rounding, so it must not be repeated.
+	_, coefficients, _ := c.solution.Size()
+	e.rough, e.stored = true, undefined > 0 || count*coefficients <= 1<<20
+	e.solutions = func() *solve.Ensemble { return solved }
+	return e, undefined, ctx.Err()
 }
 
 // Weigh implements posterior.Source.

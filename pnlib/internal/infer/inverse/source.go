@@ -148,7 +148,10 @@ func (m *mode) unshrink(ctx context.Context) error {
 func (m *mode) settleOnBranch(ctx context.Context) error {
 	draws := antithetic(laplace.Normals(len(m.v), 0, 6, 5)).T()
 	for j := 0; ; j++ {
-		moved, err := m.solution.Near(ctx, m.blocks.theta(m.v))
+		moved, err := m.solution.Near(ctx, m.blocks.theta(m.v)), error(nil)
+		if moved == nil {
+			moved, err = m.solution.At(ctx, m.blocks.theta(m.v))
+		}
 		if err == nil {
 			m.solution = moved
 		}
