@@ -89,11 +89,12 @@ func (m *mode) checkBounded(ctx context.Context) error {
 	}
 	for _, beyond := range []float64{-3, 3} {
 		last, end := m.solution, 0.0
-		for step := beyond; end != beyond && math.Abs(step) > 1e-4; {
-			if s := last.Near(ctx, theta(end+step)); s != nil {
-				last, end = s, end+step
-			} else {
-				step /= 4
+		for step, streak := beyond, 0; end != beyond && math.Abs(step) > 1e-4; {
+			next := max(-3, min(end+step, 3))
+			if s := last.Near(ctx, theta(next)); s == nil {
+				step, streak = step/4, 0
+			} else if last, end, streak = s, next, streak+1; streak >= 4 {
+				step *= 2
 			}
 		}
 		if end == beyond {
