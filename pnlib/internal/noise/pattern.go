@@ -34,18 +34,14 @@ func (p Points) locate(numbers []int32, axis, level, first int) {
 // tally holds a cell's sums of weighted residuals and of squared weights.
 type tally struct{ sum, count float64 }
 
-// tallyRows fills a grid with 2^level cells on each axis, the last running fastest.
-func (p Points) tallyRows(grid []tally, z, weights []float64, levels []int) {
-	var room [1024]int32
+// tallyRows fills a grid with the rows, a block at a time. Place numbers the cells of the rows from first on, starting from zeros.
+func tallyRows(grid []tally, z, weights []float64, place func(cells []int32, first int)) {
+	room := make([]int32, min(len(z), 1024))
 	clear(grid)
 	for first := 0; first < len(z); first += len(room) {
 		cells := room[:min(len(room), len(z)-first)]
 		clear(cells)
-		for axis, level := range levels {
-			if level > 0 {
-				p.locate(cells, axis, level, first)
-			}
-		}
+		place(cells, first)
 		for i, v := range z[first:][:len(cells)] {
 			w, cell := 1.0, &grid[cells[i]]
 			if weights != nil {
@@ -116,10 +112,14 @@ func (p Points) pattern(z, weights []float64, variance float64, many int) Patter
 			levels[axis] = finest
 		}
 		rooms[0] = make([]tally, 1<<(finest*axes))
-		p.tallyRows(rooms[0], z, weights, levels)
+		tallyRows(rooms[0], z, weights, func(cells []int32, first int) {
+			for axis := range axes {
+				p.locate(cells, axis, finest, first)
+			}
+		})
 		coarsen(rooms[0], 0)
 	} else {
-		room := make([]tally, 1<<depth)
+		room, finest := make([]tally, 1<<depth), p.cells(depth)
 		var share func(axis, left int)
 		share = func(axis, left int) {
 			if axis < axes-1 {
@@ -129,7 +129,14 @@ func (p Points) pattern(z, weights []float64, variance float64, many int) Patter
 				return
 			}
 			levels[axis] = left
-			p.tallyRows(room, z, weights, levels)
+			tallyRows(room, z, weights, func(cells []int32, first int) {
+				for axis, level := range levels {
+					up, down := uint(level)&31, uint(depth-level)&31 // the masks spare a test of each shift
+					for i, c := range finest[axis][first:][:len(cells)] {
+						cells[i] = cells[i]<<up | c>>down
+					}
+				}
+			})
 			for grid := room; levels[axis] >= 0; levels[axis]-- {
 				test(grid)
 				grid = halve(grid, grid, 1)

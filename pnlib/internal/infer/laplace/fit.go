@@ -108,6 +108,7 @@ func Fit(ctx context.Context, p Problem, o Options) (*Approximation, error) {
 	if err != nil {
 		return nil, s.explain(ctx, err)
 	}
+	s.final = !p.Likelihood.Linear() && p.ample()
 	for range 20 {
 		fit, err := s.settle(ctx)
 		if err != nil {

@@ -28,6 +28,7 @@ type search struct {
 	wait      int  // the iterations until watchdog may be tried again
 	continued bool // continuation has been used, or is not to be
 	checked   bool // a step of the observed Hessian has been taken
+	final     bool // the observed Hessian will be assembled where the descent ends
 	kinked    bool // the last descent ended at a kink
 	blocked   int  // the length of history when a trial point last had no finite Φ
 }
@@ -119,6 +120,9 @@ func (s *search) descend(ctx context.Context, tolerance float64) ([]float64, err
 		if s.deflate(step) {
 			last, length = math.Inf(1), 1
 			continue
+		}
+		if s.final && !slow && !math.IsInf(last, 1) && decrement < 1 && decrement*decrement/last <= 2*tolerance && s.leap(step, decrement) {
+			return make([]float64, len(step)), nil
 		}
 		if length, err = s.advance(ctx, step, decrement); err != nil {
 			if s.fresh || !errors.Is(err, errStalled) {

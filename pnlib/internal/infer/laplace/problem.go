@@ -35,6 +35,9 @@ func PriorScale(levels []int, amplitude, decay float64) []float64 {
 // Dim returns the length of ξ.
 func (p Problem) Dim() int { return len(p.Scale) }
 
+// ample reports whether the data determine every direction, so that a pending step hardly changes the Hessian.
+func (p Problem) ample() bool { return p.Likelihood.Len() > 20*p.Dim() }
+
 // Theta returns the multilevel coefficients of ξ.
 func (p Problem) Theta(xi []float64) []float64 {
 	theta := make([]float64, len(xi))

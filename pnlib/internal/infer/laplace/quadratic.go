@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/pnlab/pnlab/pnlib/internal/model/likelihood"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
@@ -142,10 +143,11 @@ func (m *quadratic) hessian(ctx context.Context, p Problem, at point, step []flo
 		}
 		return m.factored, nil, err
 	}
-	if p.Likelihood.Len() > 20*p.Dim() {
-		step = nil // the data determine every direction, and the correction is negligible
+	if !p.ample() {
+		m.assemble(p, at.xi, true, step)
+	} else if !m.observed || !slices.Equal(m.at, at.xi) {
+		m.assemble(p, at.xi, true, nil)
 	}
-	m.assemble(p, at.xi, true, step)
 	if err = m.factor(ctx); errors.Is(err, errIndefinite) {
 		// Rounding can pass for a saddle. It shows in the Gauss–Newton part too.
 		observed := m.system

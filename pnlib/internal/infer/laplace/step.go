@@ -35,6 +35,22 @@ func (s *search) advance(ctx context.Context, step []float64, decrement float64)
 	return 0, errors.Join(errStalled, ctx.Err())
 }
 
+// leap takes what the rate of convergence shows to be the last step, and assembles the observed Hessian
+// at its end in the same pass over the data. It reports whether Φ fell, and is tried once.
+func (s *search) leap(step []float64, decrement float64) bool {
+	s.final = false
+	if s.illConditioned {
+		return false
+	}
+	at := s.assemble(s.Problem, along(s.xi, 1, step), true, nil)
+	if !(at.phi <= s.phi+s.noise()) {
+		s.refresh(false)
+		return false
+	}
+	s.move(at, decrement, 1)
+	return true
+}
+
 func (s *search) move(to point, decrement, length float64) {
 	pair := secant{step: along(to.xi, -1, s.xi), change: along(to.gradient, -1, s.gradient)}
 	pair.curvature = vec.Dot(pair.step, pair.change)
