@@ -1,11 +1,8 @@
 package solve
 
 import (
-	"context"
 	"math"
 	"sync"
-
-	"gonum.org/v1/gonum/integrate/quad"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
@@ -17,14 +14,14 @@ const maxDegree = 32
 
 // basisSize is the number of polynomials of at most a total degree.
 func basisSize(dim, degree int) int {
-	if degree < 0 {
-		return 0
+	switch n := max(degree+1, 0); dim {
+	case 2:
+		return n * (n + 1) / 2
+	case 3:
+		return n * (n + 1) * (n + 2) / 6
+	default:
+		return n
 	}
-	n := 1
-	for a := 1; a <= dim; a++ {
-		n = n * (degree + a) / a
-	}
-	return n
 }
 
 // exponents lists the degrees along each axis of the basis functions, by total
@@ -36,11 +33,9 @@ var allExponents = [3]func() []expr.Index{graded(1), graded(2), graded(3)}
 func graded(dim int) func() []expr.Index {
 	return sync.OnceValue(func() (list []expr.Index) {
 		for total := range maxDegree + 1 {
-			for i := total; i >= 0; i-- {
-				for j := total - i; j >= 0; j-- {
-					if k := total - i - j; (dim > 1 || j == 0) && (dim > 2 || k == 0) {
-						list = append(list, expr.Index{uint8(i), uint8(j), uint8(k)})
-					}
+			for rest := 0; rest <= total && (dim > 1 || rest == 0); rest++ {
+				for k := 0; k <= rest && (dim > 2 || k == 0); k++ {
+					list = append(list, expr.Index{uint8(total - rest), uint8(rest - k), uint8(k)})
 				}
 			}
 		}
@@ -51,32 +46,39 @@ func graded(dim int) func() []expr.Index {
 // legendre returns a derivative of the Legendre polynomials (rows) at points of
 // [−1, 1] (columns). They are scaled to a mean square of 1.
 func legendre(degree, order int, xi []float64, space *scratch) dense.Matrix {
-	m := space.matrix(degree+1, len(xi))
-	if order > degree {
+	m := space.rawMatrix(degree+1, len(xi))
+	if clear(m.Data[:min(order, degree+1)*len(xi)]); order > degree {
 		return m
 	}
 	// The derivatives are Gegenbauer polynomials, with a recurrence of their own.
-	first := 1.0
+	first := oddRoots[order]
 	for k := 1; k <= order; k++ {
 		first *= float64(2*k - 1)
 	}
 	vec.Fill(m.Row(order), first)
 	for k := order + 1; k <= degree; k++ {
 		row, last, before := m.Row(k), m.Row(k-1), m.Row(max(k-2, 0))
-		a, b := float64(2*k-1)/float64(k-order), float64(k+order-1)/float64(k-order)
-		if len(xi) == 1 {
-			row[0] = a*xi[0]*last[0] - b*before[0]
+		a, b := oddRoots[k]*oddRoots[k-1]/float64(k-order), float64(k+order-1)/float64(k-order)*oddRoots[k]/oddRoots[max(k-2, 0)]
+		if len(xi) < 16 {
+			for i, x := range xi {
+				row[i] = a*x*last[i] - b*before[i]
+			}
 			continue
 		}
 		vec.Mul(row, xi, last)
 		vec.Scale(row, a, row)
 		vec.Axpy(row, -b, before, row)
 	}
-	for k := order; k <= degree; k++ {
-		vec.Scale(m.Row(k), math.Sqrt(float64(2*k+1)), m.Row(k))
-	}
 	return m
 }
+
+// oddRoots holds √(2k+1), the scale of each Legendre polynomial.
+var oddRoots = func() (roots [maxDegree + 1]float64) {
+	for k := range roots {
+		roots[k] = math.Sqrt(float64(2*k + 1))
+	}
+	return roots
+}()
 
 // tabulate returns a derivative of the basis functions (rows) at points of the reference box (columns).
 func tabulate(degree int, order expr.Index, xi [][]float64, space *scratch) dense.Matrix {
@@ -90,7 +92,7 @@ func tabulate(degree int, order expr.Index, xi [][]float64, space *scratch) dens
 		axes[a] = legendre(degree, int(order[a]), xi[a], factors)
 	}
 	list := exponents(len(xi), degree)
-	m := dense.Of(len(list), len(xi[0]), space.raw(len(list)*len(xi[0])))
+	m := space.rawMatrix(len(list), len(xi[0]))
 	for i, e := range list {
 		row := m.Row(i)
 		vec.Mul(row, axes[0].Row(int(e[0])), axes[1].Row(int(e[1])))
@@ -101,144 +103,133 @@ func tabulate(degree int, order expr.Index, xi [][]float64, space *scratch) dens
 	return m
 }
 
-// nodes are points of the reference box [−1, 1]^d, with the basis of one degree tabulated on demand.
-type nodes struct {
-	degree int
-	xi     [][]float64
-	root   []float64 // square roots of weights that sum to 1; nil unless the points are a quadrature rule
-	shape  [3]int    // the ticks along each axis, if the points are their product with the last axis running fastest
-
-	mutex           sync.Mutex
-	tables, moments []table
-	test            dense.Matrix
-	mass            dense.Matrix
+// position is the place of a basis function among the exponents.
+func position(dim int, e expr.Index) int {
+	return basisSize(dim, e.Order()-1) + basisSize(dim-1, int(e[1]+e[2])-1) + int(e[2])
 }
 
-func (n *nodes) size() int { return len(n.xi[0]) }
+// inTensor is the place of a basis function in the tensor of all products up to a degree.
+func inTensor(e expr.Index, dim, degree int) int {
+	at := int(e[0])
+	for _, k := range e[1:dim] {
+		at = at*(degree+1) + int(k)
+	}
+	return at
+}
 
-func (n *nodes) table(order expr.Index) dense.Matrix {
-	n.mutex.Lock()
-	defer n.mutex.Unlock()
-	for _, t := range n.tables {
-		if t.order == order {
-			return t.values
+func tensorSize(dim, degree int) int {
+	return inTensor(expr.Index{uint8(degree), uint8(degree), uint8(degree)}, dim, degree) + 1
+}
+
+// toTensors lays each row of coefficients out as a tensor.
+func toTensors(c dense.Matrix, dim, degree int, space *scratch) []float64 {
+	tensors := space.matrix(c.Rows, tensorSize(dim, degree))
+	for i, e := range exponents(dim, degree) {
+		for r, at := 0, inTensor(e, dim, degree); r < c.Rows; r++ {
+			tensors.Data[r*tensors.Cols+at] = c.Data[r*c.Stride+i]
 		}
 	}
-	n.tables = append(n.tables, table{order, tabulate(n.degree, order, n.xi, nil)})
-	return n.tables[len(n.tables)-1].values
+	return tensors.Data
 }
 
-// derivative returns the moments (columns) of a derivative of each basis function (rows).
-func (n *nodes) derivative(order expr.Index) dense.Matrix {
-	values := n.table(order)
-	n.mutex.Lock()
-	defer n.mutex.Unlock()
-	for _, t := range n.moments {
-		if t.order == order {
-			return t.values
+// addTensors is the transpose of toTensors.
+func addTensors(c dense.Matrix, tensors []float64, dim, degree int) {
+	size := tensorSize(dim, degree)
+	for i, e := range exponents(dim, degree) {
+		for r, at := 0, inTensor(e, dim, degree); r < c.Rows; r++ {
+			c.Data[r*c.Stride+i] += tensors[r*size+at]
 		}
 	}
-	m := dense.New(values.Rows, values.Rows)
-	dense.DotsAdd(m, values, n.test)
-	n.moments = append(n.moments, table{order, m})
-	return m
 }
 
-type table struct {
-	order  expr.Index
-	values dense.Matrix
-}
+// pointsAtOnce keeps the sums over an axis in the cache.
+const pointsAtOnce = 128
 
-// prepareMoments sets test, which takes values at the nodes to moments against
-// orthonormal polynomials. On a cut cell those are not the basis functions, and
-// mass, a lower triangular matrix, takes coefficients to moments.
-func (n *nodes) prepareMoments(cut bool) {
-	test := n.table(expr.Index{}).Clone()
-	scaleColumns(test, n.root)
-	if cut {
-		space := borrow()
-		defer space.release()
-		q := factorLQ(test, test.Rows, space)
-		n.mass = columns(test, 0, test.Rows).Clone()
-		for i := range test.Rows {
-			liftPivot(n.mass, i, 1)
+// evaluateAt writes a derivative of a polynomial at points of the reference box.
+func evaluateAt(out, c []float64, degree int, order expr.Index, xi [][]float64) {
+	dim, side, kept, space := len(xi), degree+1, borrow(), borrow()
+	defer kept.release()
+	defer space.release()
+	tensor := toTensors(single(c), dim, degree, kept)
+	for lo := 0; lo < len(out); lo += pointsAtOnce {
+		hi := min(lo+pointsAtOnce, len(out))
+		space.reset()
+		sums := space.rawMatrix(len(tensor)/side, hi-lo)
+		dense.Mul(sums, dense.Of(sums.Rows, side, tensor), legendre(degree, int(order[dim-1]), xi[dim-1][lo:hi], space))
+		for a := dim - 2; a >= 0; a-- {
+			table, next := legendre(degree, int(order[a]), xi[a][lo:hi], space), space.rawMatrix(sums.Rows/side, hi-lo)
+			for i := range next.Rows {
+				dense.SumProducts(next.Row(i), band(sums, i*side, side), table)
+			}
+			sums = next
 		}
-		test = q.rows(test.Rows, test.Cols)
+		copy(out[lo:], sums.Data)
 	}
-	scaleColumns(test, n.root)
-	n.test = test
 }
 
-// axisRule is a composite Gauss rule on [from, to], with joints at first + i·step. It is one point if from = to.
-type axisRule struct {
-	points                int
-	from, to, first, step float64
-}
-
-// ticks returns the rule's nodes, and its weights, which sum to 1.
-func (r axisRule) ticks() (xi, weights []float64) {
-	if r.from == r.to {
-		return []float64{r.from}, []float64{1}
-	}
-	x, w := make([]float64, r.points), make([]float64, r.points)
-	for lo, hi := r.from, r.first; lo < r.to; lo, hi = hi, hi+r.step {
-		if r.step == 0 || hi > r.to-1e-6*r.step {
-			hi = r.to
+// addSumsAt is the transpose of evaluateAt, without a derivative.
+func addSumsAt(c, values []float64, degree int, xi [][]float64) {
+	dim, side, kept, space := len(xi), degree+1, borrow(), borrow()
+	defer kept.release()
+	defer space.release()
+	tensor := kept.matrix(tensorSize(dim, degree)/side, side)
+	for lo := 0; lo < len(values); lo += pointsAtOnce {
+		hi := min(lo+pointsAtOnce, len(values))
+		space.reset()
+		products := single(values[lo:hi])
+		for a := range dim - 1 {
+			next := space.rawMatrix(products.Rows*side, hi-lo)
+			dense.RowProducts(next, products, legendre(degree, 0, xi[a][lo:hi], space))
+			products = next
 		}
-		quad.Legendre{}.FixedLocations(x, w, lo, hi)
-		vec.Scale(w, 1/(r.to-r.from), w)
-		xi, weights = append(xi, x...), append(weights, w...)
+		dense.DotsAdd(tensor, products, legendre(degree, 0, xi[dim-1][lo:hi], space))
 	}
-	return xi, weights
+	addTensors(single(c), tensor.Data, dim, degree)
 }
 
-// productRule names the nodes of a product of rules.
-type productRule struct {
-	degree int
-	axes   [3]axisRule
-}
+var derivatives memo[uint8, dense.Matrix]
 
-func (r productRule) nodes(dim int) *nodes {
-	var xi, w [3][]float64
-	n, volume, composite := &nodes{degree: r.degree, xi: make([][]float64, dim)}, true, false
-	for a, rule := range r.axes {
-		xi[a], w[a] = rule.ticks()
-		n.shape[a], volume, composite = len(xi[a]), volume && (a >= dim || rule.from < rule.to), composite || rule.step != 0
-	}
-	size := n.shape[0] * n.shape[1] * n.shape[2]
-	for a := range n.xi {
-		n.xi[a] = make([]float64, 0, size)
-	}
-	n.root = make([]float64, 0, size)
-	product(n.shape[0], n.shape[1], n.shape[2], func(i [3]int) {
-		weight := 1.0
-		for a := range dim {
-			n.xi[a] = append(n.xi[a], xi[a][i[a]])
-			weight *= w[a][i[a]]
+// derivative returns the coefficients (columns) of a derivative of each Legendre polynomial (rows).
+func derivative(order uint8) dense.Matrix {
+	return derivatives.get(order, func() dense.Matrix {
+		// Without their scales the coefficients are integers, which the recurrence P′ₖ = P′ₖ₋₂ + (2k−1)·Pₖ₋₁ keeps exact.
+		m, next := dense.Identity(maxDegree+1), dense.New(maxDegree+1, maxDegree+1)
+		for range order {
+			clear(next.Row(0))
+			for k := 1; k <= maxDegree; k++ {
+				vec.Axpy(next.Row(k), float64(2*k-1), m.Row(k-1), next.Row(max(k-2, 0)))
+			}
+			m, next = next, m
 		}
-		n.root = append(n.root, weight)
+		for k := range m.Rows {
+			vec.Div(m.Row(k), m.Row(k), oddRoots[:])
+		}
+		return dense.ScaleRows(m, oddRoots[:])
 	})
-	vec.Sqrt(n.root, n.root)
-	if volume {
-		n.prepareMoments(false)
-	}
-	if volume && composite {
-		// A composite rule has too few points a piece to keep the basis orthonormal. Moments must still reproduce polynomials.
-		gram := dense.New(n.test.Rows, n.test.Rows)
-		dense.DotsLowerAdd(gram, n.test, n.table(expr.Index{}))
-		if dense.Cholesky(context.Background(), gram) == nil {
-			dense.SolveLower(gram, n.test)
-			dense.SolveLowerT(gram, n.test)
-		}
-	}
-	return n
 }
 
-func product(a, b, c int, visit func([3]int)) {
-	for i := range a {
-		for j := range b {
-			for k := range c {
-				visit([3]int{i, j, k})
+// addDerivative adds the coefficients (columns) of a multiple of a derivative of each basis function (rows).
+func addDerivative(out dense.Matrix, dim, degree int, order expr.Index, factor float64) {
+	if dim == 1 {
+		accumulate(out, factor, derivative(order[0]).View(0, 0, out.Rows, out.Cols))
+		return
+	}
+	var (
+		along [3]dense.Matrix
+		steps = [3]int{maxDegree + 1, maxDegree + 1, maxDegree + 1} // between the degrees that a derivative holds
+	)
+	for a, times := range order {
+		if along[a] = derivative(times); times > 0 {
+			steps[a] = 2
+		}
+	}
+	for row, e := range exponents(dim, degree) {
+		to, x, y, z := out.Row(row), along[0].Row(int(e[0])), along[1].Row(int(e[1])), along[2].Row(int(e[2]))
+		for i := int(e[0]) - int(order[0]); i >= 0; i -= steps[0] {
+			for j := int(e[1]) - int(order[1]); j >= 0; j -= steps[1] {
+				for k := int(e[2]) - int(order[2]); k >= 0; k -= steps[2] {
+					to[position(dim, expr.Index{uint8(i), uint8(j), uint8(k)})] += factor * x[i] * y[j] * z[k]
+				}
 			}
 		}
 	}

@@ -50,8 +50,18 @@ func (b *box) touches(other *box) bool {
 	return true
 }
 
+// encloses reports whether a point is in the open box.
+func (b *box) encloses(x *[3]float64, dim int) bool {
+	for a := range dim {
+		if !(x[a] > b.lo[a] && x[a] < b.hi[a]) {
+			return false
+		}
+	}
+	return true
+}
+
 // distance is that from a point, in the maximum norm.
-func (b *box) distance(x [3]float64) (d float64) {
+func (b *box) distance(x *[3]float64) (d float64) {
 	for a := range 3 {
 		if below := b.lo[a] - x[a]; below > d {
 			d = below
@@ -110,16 +120,18 @@ func (b box) stretch(order expr.Index) float64 {
 
 // tree is a hierarchy of bounding boxes over a list in which neighbours are mostly close.
 type tree struct {
-	size  int
-	nodes []box // node i has the children 2i and 2i + 1, which halve its range
+	size   int
+	leaves []box
+	nodes  []box // node i has the children 2i and 2i + 1, which halve its range
 }
 
 func newTree(size int, leaf func(int) box) tree {
-	t := tree{size, make([]box, 4*size)}
+	t := tree{size, make([]box, size), make([]box, 4*size)}
 	var build func(node, lo, hi int) box
 	build = func(node, lo, hi int) box {
 		if mid := (lo + hi) / 2; hi-lo == 1 {
-			t.nodes[node] = leaf(lo)
+			t.leaves[lo] = leaf(lo)
+			t.nodes[node] = t.leaves[lo]
 		} else {
 			t.nodes[node] = build(2*node, lo, mid).hull(build(2*node+1, mid, hi))
 		}
@@ -145,16 +157,23 @@ func (t *tree) search(node, lo, hi int, b *box, visit func(int)) {
 
 // nearest returns the leaf nearest to a point, and the first of those that hold it.
 func (t *tree) nearest(x [3]float64) int {
-	leaf, _ := t.descend(1, 0, t.size, x, 0, math.Inf(1))
+	leaf, _ := t.descend(1, 0, t.size, &x, 0, math.Inf(1))
 	return leaf
 }
 
-func (t *tree) descend(node, lo, hi int, x [3]float64, best int, least float64) (int, float64) {
+func (t *tree) descend(node, lo, hi int, x *[3]float64, best int, least float64) (int, float64) {
 	if hi-lo == 1 {
 		return lo, t.nodes[node].distance(x)
 	}
 	mid := (lo + hi) / 2
-	left, right := t.nodes[2*node].distance(x), t.nodes[2*node+1].distance(x)
+	left := t.nodes[2*node].distance(x)
+	if left == 0 {
+		if best, least = t.descend(2*node, lo, mid, x, best, least); least == 0 {
+			return best, 0
+		}
+		left = math.Inf(1)
+	}
+	right := t.nodes[2*node+1].distance(x)
 	if right < left && right < least {
 		best, least = t.descend(2*node+1, mid, hi, x, best, least)
 		right = math.Inf(1)
@@ -179,7 +198,9 @@ func (t *tree) group(x [][]float64, visit func(leaf int, which []int, x [][]floa
 		for a := range x {
 			p[a] = x[a][i]
 		}
-		leaves[i] = t.nearest(p)
+		if leaves[i] = leaves[max(i-1, 0)]; t.size > 1 && !t.leaves[leaves[i]].encloses(&p, len(x)) {
+			leaves[i] = t.nearest(p)
+		}
 		start[leaves[i]]++
 	}
 	for leaf := range t.size {

@@ -40,17 +40,6 @@ type cell struct {
 	sides    []*link
 }
 
-// link is a group of equations on a surface: conditions on a side of one cell, or continuity across a face between two.
-type link struct {
-	patches []*patch // of the one cell, or of the upper and the lower one
-	side    int      // of the domain, or −1
-	axis    int      // the nearest to its normal
-	extent  box
-	measure float64
-}
-
-func (l *link) rows() int { return len(l.patches[0].form.exprs) * l.patches[0].size() }
-
 // newCell returns nil if the box is outside the domain. It may reuse the geometry of an old cell on the same box.
 func (s *system) newCell(o outline, old *cell) *cell {
 	k := &cell{outline: o, inner: o.box, whole: true, volume: o.measure(), basis: basisSize(s.dim, o.degree)}
@@ -63,7 +52,7 @@ func (s *system) newCell(o outline, old *cell) *cell {
 			if s.sides[i] != nil && at == [2][]float64{s.Domain.Lo, s.Domain.Hi}[side.End][side.Axis] {
 				face.lo[side.Axis], face.hi[side.Axis] = at, at
 				p := s.newPatch(s.sides[i], k, s.productNodes(s.sides[i], k, face, k.degree+2), nil)
-				k.sides = append(k.sides, &link{[]*patch{p}, i, side.Axis, face, face.measure()})
+				k.sides = append(k.sides, &link{patches: []*patch{p}, side: i, axis: side.Axis, extent: face, measure: face.measure()})
 			}
 		}
 		return k
@@ -87,13 +76,14 @@ func (s *system) newCell(o outline, old *cell) *cell {
 		k.inner, k.whole, k.volume = newBox(part.Lo, part.Hi), false, vec.Sum(part.Rule.W)
 		part.Rule = s.thin(part.Rule, k.inner, points, true)
 		n := k.ruleNodes(part.Rule)
-		n.prepareMoments(true)
+		n.orthogonalise()
 		k.interior = s.newPatch(s.interior, k, n, part.Rule.X)
 	}
 	for _, r := range part.Sides {
 		if f := s.sides[r.Side]; f != nil && len(r.W) > 0 {
 			r.Rule = s.thin(r.Rule, k.inner, points, false)
-			l := &link{[]*patch{s.newPatch(f, k, k.ruleNodes(r.Rule), r.X)}, r.Side, s.Domain.Sides[r.Side].Axis, k.inner, vec.Sum(r.W)}
+			l := &link{patches: []*patch{s.newPatch(f, k, k.ruleNodes(r.Rule), r.X)}, side: r.Side, axis: s.Domain.Sides[r.Side].Axis,
+				extent: k.inner, measure: vec.Sum(r.W)}
 			if l.axis < 0 {
 				l.axis = s.thinnest(r.X)
 			}
@@ -145,7 +135,7 @@ func (s *system) clipPoints(b box, points int) int {
 
 // productNodes is a Gauss rule on a part of a whole cell, with joints at the knots of the inputs that a form holds.
 func (s *system) productNodes(f *form, k *cell, part box, points int) *nodes {
-	r := productRule{degree: k.degree}
+	var r productRule
 	for a := range s.dim {
 		// Equal parts of different cells share their nodes, whatever the rounding of their bounds.
 		snap := func(v float64) float64 {
@@ -155,14 +145,14 @@ func (s *system) productNodes(f *form, k *cell, part box, points int) *nodes {
 			return v
 		}
 		reference := func(x float64) float64 { return snap(2*(x-k.lo[a])/k.width(a) - 1) }
-		rule := axisRule{points: points, from: reference(part.lo[a]), to: reference(part.hi[a])}
+		rule := axisRule{degree: k.degree, points: points, from: reference(part.lo[a]), to: reference(part.hi[a])}
 		h := s.bounds.width(a) / float64(s.knotsIn(f, a))
 		knot := s.bounds.lo[a] + h*math.Floor((part.lo[a]-s.bounds.lo[a])/h+1+1e-6)
 		if knot < part.hi[a]-1e-6*h {
 			rule.first, rule.step = reference(knot), snap(2*h/k.width(a))
 			rule.points = min(points, 2+int(math.Ceil(byDim[float64](s.dim, 1.5, 0.8, 0.7)*float64(points)*h/part.width(a))))
 		}
-		r.axes[a] = rule
+		r[a] = rule
 	}
 	return s.nodes(r)
 }
@@ -196,10 +186,12 @@ func (s *system) newFace(upper, lower *cell, axis int) *link {
 		)
 		if face.lo[axis], face.hi[axis] = at[i], at[i]; rule.W == nil {
 			n = s.productNodes(f, k, face, points)
-			x = k.inner.points(n.xi)
+			if f.placed || interfaceAt >= 0 {
+				x = k.inner.points(n.xi)
+			}
 			if first := l.patches[0]; i == 1 && n.size() != first.size() {
 				// Rounding has put a knot at the face's edge for one cell and inside it for the other.
-				rule = domain.Rule{X: first.x, W: make([]float64, first.size())}
+				rule = domain.Rule{X: upper.inner.points(first.xi), W: make([]float64, first.size())}
 				vec.Mul(rule.W, first.root, first.root)
 			}
 		}
@@ -231,7 +223,7 @@ func (k *cell) moments(c []float64, state int) []float64 {
 // project writes the coefficients of the best fit to values at the cell's nodes.
 func (k *cell) project(c, values []float64) {
 	clear(c)
-	dense.DotsAdd(single(c), single(values), k.interior.test)
+	k.interior.addMoments(single(c), single(values))
 	if !k.whole {
 		divide(single(c), k.interior.mass)
 	}

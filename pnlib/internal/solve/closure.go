@@ -39,7 +39,7 @@ func (s *system) compilePins() {
 			entry := expr.Variable{Unknown: s.States + len(s.Inputs) - len(s.pins) + j, Scalar: true}
 			terms = append(terms, expr.Mul(expr.Const(-1), other.null[p.state], entry.Expr()))
 		}
-		p.form = newForm(s.dim, expr.Add(terms...))
+		p.form = s.newForm(expr.Add(terms...))
 	}
 }
 
@@ -49,7 +49,7 @@ func (s *system) pinLink(p pin, k *cell) *link {
 		x[a] = []float64{p.at[a]}
 	}
 	n := &nodes{degree: k.degree, xi: k.inner.reference(x), root: []float64{1}}
-	return &link{[]*patch{s.newPatch(p.form, k, n, x)}, -1, 0, k.inner, k.inner.measure() / k.inner.width(0)}
+	return &link{patches: []*patch{s.newPatch(p.form, k, n, x)}, side: -1, extent: k.inner, measure: k.inner.measure() / k.inner.width(0)}
 }
 
 // multiplier is the unknown, constant in each cell, that scales a source.

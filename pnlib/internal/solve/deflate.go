@@ -201,7 +201,7 @@ func (s *search) relaxed(centre []float64, like start) (starts []start) {
 
 // response is the linearised solution for a source with some half waves along each axis.
 func (s *search) response(lin *linearisation, waves expr.Index) []float64 {
-	source := s.mesh.assemble(dense.New(1, s.mesh.size), single(nil), func(p *patch, _ dense.Matrix, _ *scratch) [][]float64 {
+	source := s.mesh.layOut(dense.New(1, s.mesh.size), single(nil), func(p *patch, _ dense.Matrix, _ *scratch) [][]float64 {
 		out := make([][]float64, len(p.form.exprs))
 		for e := range out {
 			if out[e] = make([]float64, p.size()); p.form != s.interior {

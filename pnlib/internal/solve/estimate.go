@@ -74,7 +74,7 @@ func (p *piece) rounding() []float64 {
 
 // patches visits an expression at points, a cell at a time.
 func (s *Solution) patches(of *expr.Expr, x [][]float64, visit func(cell int, which []int, p *patch)) {
-	f := newForm(s.system.dim, of)
+	f := s.system.newForm(of)
 	s.whole.tree.group(x, func(cell int, which []int, x [][]float64) {
 		k := s.whole.cells[cell]
 		visit(cell, which, s.system.newPatch(f, k, &nodes{degree: k.degree, xi: k.inner.reference(x)}, x))
@@ -131,7 +131,7 @@ func (e *estimate) level(i int, v expr.Variable) float64 {
 		return math.Sqrt(squares(k.moments(e.own(e.c, i), v.Unknown)))
 	}
 	values := make([]float64, k.interior.size())
-	dense.Mul(single(values), single(e.own(e.c, i)[v.Unknown*k.basis:][:k.basis]), k.interior.table(v.Order))
+	k.interior.evaluate(single(values), single(e.own(e.c, i)[v.Unknown*k.basis:][:k.basis]), v.Order)
 	vec.Mul(values, values, k.interior.root)
 	return math.Sqrt(squares(values)) * k.inner.stretch(v.Order)
 }

@@ -52,7 +52,8 @@ func (s *system) cellAt(o outline, old *cell) *cell {
 	k.outline, k.inner, k.volume, k.sides = o, k.inner.during(o.box), k.volume*stretch, nil
 	k.interior = s.newPatch(s.interior, k, e.cell.interior.nodes, nil)
 	for _, from := range e.cell.sides {
-		l := &link{[]*patch{s.newPatch(s.sides[from.side], k, from.patches[0].nodes, nil)}, from.side, from.axis, k.inner, from.measure}
+		l := &link{patches: []*patch{s.newPatch(s.sides[from.side], k, from.patches[0].nodes, nil)}, side: from.side, axis: from.axis,
+			extent: k.inner, measure: from.measure}
 		if l.axis != 2 {
 			l.measure *= stretch
 		}

@@ -45,7 +45,7 @@ func (m *layout) evaluate(c []float64, state int, order expr.Index, x [][]float6
 		k := m.cells[cell]
 		space.reset()
 		values := space.raw(len(which))
-		dense.Mul(single(values), single(m.own(c, cell)[state*k.basis:][:k.basis]), tabulate(k.degree, order, k.inner.reference(x), space))
+		evaluateAt(values, m.own(c, cell)[state*k.basis:][:k.basis], k.degree, order, k.inner.reference(x))
 		stretch := k.inner.stretch(order)
 		for j, i := range which {
 			out[i] = stretch * values[j]

@@ -13,6 +13,9 @@ type form struct {
 	variables []expr.Variable
 	terms     []term // the slopes that do not vanish
 	fixed     bool   // they hold no unknown
+	// An affine form is fixed and holds no input. A uniform one has constant slopes, and a homogeneous one vanishes with the unknowns.
+	affine, uniform, homogeneous bool
+	placed                       bool // it needs the places of its points
 	// data computes the parts that are free of the unknowns. They and the variables are the other programs' inputs.
 	data, values, slopes *program
 	// slope computes the slope of one term alone.
@@ -26,7 +29,7 @@ type term struct {
 	slope         *expr.Expr
 }
 
-func newForm(dim int, exprs ...*expr.Expr) *form {
+func (s *system) newForm(exprs ...*expr.Expr) *form {
 	f := &form{exprs: exprs}
 	var slopes []*expr.Expr
 	for row, e := range exprs {
@@ -42,15 +45,31 @@ func newForm(dim int, exprs ...*expr.Expr) *form {
 	}
 	f.fixed = !slices.ContainsFunc(slopes, (*expr.Expr).HasU)
 	data := expr.Hoist(slices.Concat(exprs, slopes)...)
+	f.classify(s, len(data) > 0)
 	inputs := slices.Clone(data)
 	for _, v := range f.variables {
 		inputs = append(inputs, v.Expr())
 	}
-	f.data, f.values, f.slopes = compile(expr.Coords(dim), data), compile(inputs, exprs), compile(inputs, slopes)
+	f.data, f.values, f.slopes = compile(expr.Coords(s.dim), data), compile(inputs, exprs), compile(inputs, slopes)
 	for i := range slopes {
 		f.slope = append(f.slope, compile(inputs, slopes[i:i+1]))
 	}
 	return f
+}
+
+func (f *form) classify(s *system, hasData bool) {
+	hasInput := slices.ContainsFunc(f.variables, func(v expr.Variable) bool { return s.input(v) >= 0 })
+	f.placed, f.affine = hasData || hasInput, f.fixed && !hasInput
+	f.uniform = !slices.ContainsFunc(f.terms, func(t term) bool { _, constant := t.slope.Constant(); return !constant })
+	zeros := map[expr.Variable]*expr.Expr{}
+	for _, v := range f.variables {
+		zeros[v] = expr.Const(0)
+	}
+	f.homogeneous = true
+	for _, e := range f.exprs {
+		f.affine = f.affine && !slices.ContainsFunc(e.Steps(), (*expr.Expr).HasU)
+		f.homogeneous = f.homogeneous && f.affine && e.Replace(zeros).IsZero()
+	}
 }
 
 // program is a compiled program that any goroutine may run.

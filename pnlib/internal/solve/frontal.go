@@ -71,7 +71,10 @@ func (f *frontal) eliminate(cells []int, own int, parts []*block, g *graph) *blo
 		fr.inputs[i] = b.span
 		fr.width += b.size
 	}
-	fr.width = max(fr.width, fr.pivots)
+	if lacking := fr.pivots - fr.width; lacking > 0 {
+		// Equations of zeros stand in. Inverse iteration finds the null functions through their places in the work vector.
+		fr.inputs, fr.width, f.work = append(fr.inputs, span{f.work, lacking}), fr.pivots, f.work+lacking
+	}
 	m, at := g.take(height, fr.width), 0
 	for _, b := range parts {
 		row := 0

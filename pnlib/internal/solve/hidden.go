@@ -145,7 +145,7 @@ func (r *run) findHidden(p *piece, d *diagnosis) {
 		near.lo[e.axis], near.hi[e.axis] = e.at[e.axis]-reach*e.width, e.at[e.axis]+reach*e.width
 		p.tree.touching(near, func(i int) {
 			k := p.cells[i]
-			if k.inner.width(e.axis) > widest*e.width || k.distance(e.at) == 0 && e.missed(k) {
+			if k.inner.width(e.axis) > widest*e.width || k.distance(&e.at) == 0 && e.missed(k) {
 				mark(i, e.axis)
 			}
 		})

@@ -3,7 +3,6 @@ package solve
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
 
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
@@ -28,14 +27,6 @@ type linearisation struct {
 	free        int    // their number
 }
 
-// local solves the equations within one cell.
-type local struct {
-	sizes, means []float64 // of the interior's slopes
-	// The rows of inverse each cancel a unit residual of one constraint, and those of kernel leave them all alone.
-	inverse, kernel dense.Matrix
-	dependent       []float64 // a row of inverse whose constraint follows from the others, if any
-}
-
 // tie is the derivative of some minimised rows in the coefficients (rows) of one cell.
 type tie struct {
 	span
@@ -51,17 +42,11 @@ func (m *slab) linearise(ctx context.Context, c, before []float64, in inputs, sc
 	l := &linearisation{slab: m, at: c, scale: scale, locals: make([]local, len(m.cells)), layers: make([]float64, len(m.links)),
 		weights: make([]float64, m.length), ties: make([]tie, len(m.cells), len(m.cells)+2*len(m.links)),
 		groups: make([]group, 0, m.States*(len(m.cells)+2*len(m.links)))}
-	slopes, known := make([][][]float64, len(m.cells)), l.inherit(in.known)
-	each(len(m.cells), m.work, func(i int) {
-		if known[i] {
-			return
-		}
-		p, space := m.cells[i].interior, borrow()
-		defer space.release()
-		slopes[i] = m.slopesIn(nil, p, m.own(c, i), in.using(space))
-		l.locals[i].sizes, l.locals[i].means = p.sizes(slopes[i], space), make([]float64, len(slopes[i]))
-		for t, slope := range slopes[i] {
-			l.locals[i].means[t] = vec.Dot(slope, p.test.Row(0)) / vec.Sum(p.test.Row(0))
+	varying := make([][][]float64, len(m.cells))
+	l.inherit(in.known)
+	each(len(m.cells), m.work/4, func(i int) {
+		if l.locals[i].factors == nil {
+			varying[i] = l.measure(i, in)
 		}
 	})
 	for i := range m.cells {
@@ -70,19 +55,26 @@ func (m *slab) linearise(ctx context.Context, c, before []float64, in inputs, sc
 		}
 	}
 	l.balance(c)
-	each(len(m.cells), m.work*m.cells[0].basis, func(i int) {
-		if !known[i] && ctx.Err() == nil {
-			l.factorCell(i, slopes[i])
+	twins, slopes := l.twins(varying), make([][2]*linkSlope, len(m.links))
+	each(len(m.cells)+len(m.links), m.work*m.cells[0].basis, func(i int) {
+		switch link := i - len(m.cells); {
+		case ctx.Err() != nil:
+		case link >= 0:
+			slopes[link] = m.linkSlopes(&m.links[link], c, before, in)
+		case twins[i] == i && l.locals[i].factors == nil:
+			l.locals[i].factors = l.factorCell(i, varying[i])
 		}
 	})
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	for i := range m.cells {
+	for i, k := range m.cells {
+		f := l.locals[twins[i]].factors
+		l.locals[i].factors, l.ties[i] = f, tie{span: span{l.rows[i].at + l.constraints(k), f.loose.Cols}, cell: i, matrix: f.loose}
 		l.cellGroups(i)
 	}
 	for i := range m.links {
-		if !l.tieLink(i, c, before, in) {
+		if !l.tieLink(i, slopes[i]) {
 			return nil, errUndefined
 		}
 	}
@@ -120,125 +112,35 @@ func (l *linearisation) factor(ctx context.Context) error {
 	return err
 }
 
-// inherit takes over the factors of the cells that another linearisation shares, and says which those are.
-func (l *linearisation) inherit(from *linearisation) []bool {
-	known := make([]bool, len(l.cells))
-	if from == nil {
-		return known
-	}
-	for i, k := range l.cells {
-		if j := from.tree.nearest(k.centre()); from.cells[j] == k {
-			known[i], l.locals[i], l.ties[i] = true, from.locals[j], from.ties[j]
-			l.ties[i].cell, l.ties[i].at = i, l.ties[i].at-from.rows[j].at+l.rows[i].at
-		}
-	}
-	return known
-}
-
-// factorCell solves a cell's constraints, and ties its other moments.
-func (l *linearisation) factorCell(cell int, slopes [][]float64) {
-	k, loc := l.cells[cell], &l.locals[cell]
-	moments, constraints := l.States*k.basis, l.constraints(k)
-	space := borrow()
-	defer space.release()
-	galerkin := space.matrix(k.unknowns, moments)
-	l.addGalerkin(galerkin, k, slopes)
-	l.ties[cell] = tie{span: span{l.rows[cell].at + constraints, moments - constraints}, cell: cell,
-		matrix: dense.New(k.unknowns, moments-constraints)}
-	assign(l.ties[cell].matrix, columns(galerkin, constraints, moments-constraints))
-
-	scales := space.raw(k.unknowns)
-	for state, scale := range l.scale {
-		vec.Fill(scales[state*k.basis:][:k.basis], scale)
-	}
-	for i := range l.sources {
-		scales[moments+i] = l.multiplierScale(i)
-	}
-	a := dense.Of(constraints, k.unknowns, space.raw(constraints*k.unknowns))
-	for j, scale := range scales {
-		for i, v := range galerkin.Row(j)[:constraints] {
-			a.Data[i*a.Stride+j] = scale * v
-		}
-	}
-	q, dependent := factorLQ(a, constraints, space), -1
-	for e := range l.States {
-		exact, _ := l.momentSpans(k, e)
-		first := math.Sqrt(squares(a.Row(exact.at)))
-		for i := exact.at; i < exact.at+exact.size; i++ {
-			if math.Abs(a.At(i, i)) <= 1e-14*first {
-				dependent = i
-			}
-			liftPivot(a, i, first)
-		}
-	}
-	both := q.rows(k.unknowns, k.unknowns)
-	loc.inverse, loc.kernel = band(both, 0, constraints), band(both, constraints, k.unknowns-constraints)
-	dense.SolveLowerT(columns(a, 0, constraints), loc.inverse)
-	if scaleAll(loc.inverse, -1); dependent >= 0 {
-		loc.dependent = loc.inverse.Row(dependent)
-	}
-	if !k.whole && len(l.sources) == 0 && loc.kernel.Rows > 0 {
-		// On a cut cell the basis is far from orthogonal, which would spoil the normal equations.
-		moments := space.matrix(loc.kernel.Rows, k.unknowns)
-		for state := range l.States {
-			dense.Mul(columns(moments, state*k.basis, k.basis), columns(loc.kernel, state*k.basis, k.basis), k.interior.mass)
-		}
-		factorLQ(moments, moments.Rows, space)
-		for i := range moments.Rows {
-			liftPivot(moments, i, 1)
-		}
-		dense.SolveLower(columns(moments, 0, moments.Rows), loc.kernel)
-	}
-	scaleColumns(both, scales)
-}
-
-// addGalerkin adds the derivatives of a cell's moments (columns) in its coefficients (rows). It spoils the list of slopes.
-func (s *system) addGalerkin(out dense.Matrix, k *cell, slopes [][]float64) {
-	p, space := k.interior, borrow()
-	defer space.release()
-	for e := range s.States {
-		exact, loose := s.momentSpans(k, e)
-		varying := false
-		for i, t := range p.form.terms {
-			switch {
-			case t.row != e || s.input(t.Variable) >= 0:
-			case (k.whole || s.extrudes()) && s.isState(t.Variable) && !slices.ContainsFunc(slopes[i], func(v float64) bool { return v != slopes[i][0] }):
-				// Cells with the same nodes share the moments of a term with a constant coefficient.
-				own, shared := band(out, t.Unknown*k.basis, k.basis), p.derivative(t.Order)
-				factor := slopes[i][0] * k.inner.stretch(t.Order)
-				accumulate(columns(own, exact.at, exact.size), factor, columns(shared, 0, exact.size))
-				accumulate(columns(own, loose.at, loose.size), factor, columns(shared, exact.size, loose.size))
-				slopes[i] = nil
-			default:
-				varying = true
-			}
-		}
-		for at := 0; varying && at < k.unknowns; at += k.basis {
-			// A state at a time, since an equation of a system rarely holds them all.
-			space.reset()
-			part := span{at, min(k.basis, k.unknowns-at)}
-			if gradient := space.matrix(part.size, p.size()); s.addGradientOf(gradient, part, p, slopes, e, 1) {
-				s.addMoments(band(out, at, part.size), k, e, gradient)
-			}
+// inherit takes over the factors of the cells that another linearisation shares.
+func (l *linearisation) inherit(from *linearisation) {
+	for i := 0; i < len(l.cells) && from != nil; i++ {
+		if j := from.tree.nearest(l.cells[i].centre()); from.cells[j] == l.cells[i] {
+			l.locals[i] = from.locals[j]
 		}
 	}
 }
 
-// tieLink reports whether the link's slopes are finite.
-func (l *linearisation) tieLink(link int, c, before []float64, in inputs) bool {
-	j := &l.links[link]
-	sizes := make([]float64, len(j.patches[0].form.terms))
+// linkSlopes linearises each side of a link.
+func (m *slab) linkSlopes(j *joint, c, before []float64, in inputs) (slopes [2]*linkSlope) {
+	if j.form().affine {
+		return m.affineLink(j.link).slopes
+	}
 	space := borrow()
 	defer space.release()
 	for side, p := range j.patches {
-		slopes := l.slopes(p, l.beside(j, side, single(c), single(before)).Row(0), in.using(space))
-		vec.Axpy(sizes, 1/float64(len(j.patches)), p.sizes(slopes, space), sizes)
-		t := tie{j.span, j.cells[side], side == 1 && j.earlier, dense.New(p.cell.unknowns, j.size)}
-		for row := range p.form.exprs {
-			l.addGradient(columns(t.matrix, row*p.size(), p.size()), p, slopes, row, float64(1-2*side))
-			p.weigh(columns(t.matrix, row*p.size(), p.size()))
-		}
-		l.ties = append(l.ties, t)
+		slopes[side] = m.newSlope(p, side, m.beside(j, side, single(c), single(before)).Row(0), in.using(space))
+	}
+	return slopes
+}
+
+// tieLink reports whether the link's slopes are finite.
+func (l *linearisation) tieLink(link int, slopes [2]*linkSlope) bool {
+	j := &l.links[link]
+	sizes := make([]float64, len(j.form().terms))
+	for side := range j.patches {
+		vec.Axpy(sizes, 1/float64(len(j.patches)), slopes[side].sizes, sizes)
+		l.ties = append(l.ties, tie{j.span, j.cells[side], side == 1 && j.earlier, slopes[side].matrix})
 	}
 	l.linkGroups(link, sizes)
 	return finite(vec.Sum(sizes))

@@ -78,7 +78,7 @@ func (s *system) firstCut(b box) (axis int, at float64) {
 	}
 	// A solution continued into a round hole is singular there, so cells are kept near their distance from its centre in size.
 	for _, hole := range s.Domain.Discs {
-		distance := max(hole.Radius, b.distance([3]float64{hole.Centre[0], hole.Centre[1], b.lo[2]}))
+		distance := max(hole.Radius, b.distance(&[3]float64{hole.Centre[0], hole.Centre[1], b.lo[2]}))
 		for a, centre := range hole.Centre {
 			reach := max(centre-b.lo[a], b.hi[a]-centre)
 			switch {

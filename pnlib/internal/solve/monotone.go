@@ -56,7 +56,7 @@ func (r *run) monotone(p *piece) bool {
 func (r *run) signs(p *piece, exprs []*expr.Expr) (negative, positive []bool) {
 	const samples = 500
 	negative, positive = make([]bool, len(exprs)), make([]bool, len(exprs))
-	f, random := newForm(r.dim, exprs...), rand.New(rand.NewPCG(3, 4)) //nolint:gosec // any fixed samples serve
+	f, random := r.newForm(exprs...), rand.New(rand.NewPCG(3, 4)) //nolint:gosec // any fixed samples serve
 	wave, space := r.wavenumbers(r.bounds, 4), borrow()
 	defer space.release()
 	for drawn, i := 0, 0; drawn < samples || i < min(len(p.cells), 16); i++ {

@@ -12,8 +12,7 @@ type patch struct {
 	form    *form
 	cell    *cell
 	x, data [][]float64
-	tables  []dense.Matrix // by variable, for states
-	designs []tabulation   // by variable, for inputs that are functions
+	designs []tabulation // by variable, for inputs that are functions
 }
 
 // inputs is what the equations depend on besides the states.
@@ -34,17 +33,12 @@ func (in inputs) using(s *scratch) inputs {
 
 // newPatch takes the nodes' own places if x is nil.
 func (s *system) newPatch(f *form, k *cell, n *nodes, x [][]float64) *patch {
-	if x == nil {
+	if x == nil && (f.placed || f == s.interior) {
 		x = k.inner.points(n.xi)
 	}
-	p := &patch{nodes: n, form: f, cell: k, x: x, data: f.data.run(n.size(), x, nil), tables: make([]dense.Matrix, len(f.variables))}
+	p := &patch{nodes: n, form: f, cell: k, x: x, data: f.data.run(n.size(), x, nil)}
 	for i, v := range f.variables {
-		switch in := s.input(v); {
-		case s.isState(v):
-			p.tables[i] = n.table(v.Order)
-		case in < 0:
-			p.tables[i] = band(n.table(expr.Index{}), 0, 1)
-		case s.Inputs[in].Space != nil:
+		if in := s.input(v); in >= 0 && s.Inputs[in].Space != nil {
 			if p.designs == nil {
 				p.designs = make([]tabulation, len(f.variables))
 			}
@@ -70,7 +64,7 @@ func (s *system) gain(p *patch, v expr.Variable, in inputs) float64 {
 	return 1
 }
 
-// arguments returns the inputs of a patch's programs, for the cell's coefficients c. Each runs through the points for one solution after another.
+// arguments returns the inputs of a patch's programs, for the cell's coefficients c, or zeros if c has no columns. Each runs through the points for one solution after another.
 func (s *system) arguments(p *patch, c dense.Matrix, in inputs) [][]float64 {
 	n, variables := p.size(), p.form.variables
 	args := append(in.scratch.vectors(len(p.data) + len(variables))[:0], p.data...)
@@ -87,10 +81,14 @@ func (s *system) arguments(p *patch, c dense.Matrix, in inputs) [][]float64 {
 		values := room[i*c.Rows*n:][:c.Rows*n]
 		out := dense.Matrix{Rows: c.Rows, Cols: n, Stride: n, Data: values}
 		switch input := s.input(v); {
-		case input < 0 && c.Cols == 0: // only the inputs are wanted
+		case input < 0 && c.Cols == 0:
+			clear(values)
+		case input < 0 && !s.isState(v):
+			for r := range c.Rows {
+				vec.Fill(out.Row(r), c.At(r, s.slot(p.cell, v).at))
+			}
 		case input < 0:
-			at := s.slot(p.cell, v)
-			dense.Mul(out, columns(c, at.at, at.size), p.tables[i])
+			p.evaluate(out, columns(c, v.Unknown*p.cell.basis, p.cell.basis), v.Order)
 			if factor := p.cell.inner.stretch(v.Order) * s.gain(p, v, in); factor != 1 {
 				vec.Scale(values, factor, values)
 			}
@@ -115,51 +113,22 @@ func (s *system) values(p *patch, c dense.Matrix, in inputs) [][]float64 {
 
 // slopes returns each term of a patch at one solution.
 func (s *system) slopes(p *patch, c []float64, in inputs) [][]float64 {
-	return s.slopesIn(in.scratch, p, c, in)
-}
-
-// slopesIn puts the slopes into another space than their arguments.
-func (s *system) slopesIn(space *scratch, p *patch, c []float64, in inputs) [][]float64 {
 	var args [][]float64
 	if p.form.fixed {
 		args = append(in.scratch.vectors(len(p.data) + len(p.form.variables))[:0], p.data...)
 		for range p.form.variables {
-			args = append(args, p.x[0]) // unread
+			args = append(args, p.xi[0]) // unread
 		}
 	} else {
 		args = s.arguments(p, single(c), in)
 	}
-	slopes := p.form.slopes.run(p.size(), args, space)
+	slopes := p.form.slopes.run(p.size(), args, in.scratch)
 	for i, t := range p.form.terms {
 		if gain := s.gain(p, t.Variable, in); gain != 1 {
 			vec.Scale(slopes[i], gain, slopes[i])
 		}
 	}
 	return slopes
-}
-
-// addGradient adds to out, which has a row for each of the cell's coefficients
-// and a column for each point, the derivative of one expression times factor.
-func (s *system) addGradient(out dense.Matrix, p *patch, slopes [][]float64, row int, factor float64) {
-	s.addGradientOf(out, span{0, out.Rows}, p, slopes, row, factor)
-}
-
-// addGradientOf is addGradient for some of the unknowns. It skips nil slopes, and reports whether there were others.
-func (s *system) addGradientOf(out dense.Matrix, part span, p *patch, slopes [][]float64, row int, factor float64) (added bool) {
-	space := borrow()
-	defer space.release()
-	weights := space.raw(p.size())
-	for i, t := range p.form.terms {
-		if t.row != row || s.input(t.Variable) >= 0 || slopes[i] == nil {
-			continue
-		}
-		if at := s.slot(p.cell, t.Variable); at.at >= part.at && at.at < part.at+part.size {
-			vec.Scale(weights, factor*p.cell.inner.stretch(t.Order), slopes[i])
-			dense.RowProductsAdd(band(out, at.at-part.at, at.size), p.tables[t.variable], single(weights))
-			added = true
-		}
-	}
-	return added
 }
 
 // inputGradients visits the derivative of one expression in each input that it holds: the entries of θ

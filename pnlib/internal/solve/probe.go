@@ -31,7 +31,7 @@ func (r *run) probe(p *piece) {
 		if p.previous != nil {
 			before = *p.previous.probes[i]
 		}
-		residual := p.assemble(single(p.c), single(p.earlier()), func(at *patch, c dense.Matrix, space *scratch) [][]float64 {
+		residual := p.layOut(single(p.c), single(p.earlier()), func(at *patch, c dense.Matrix, space *scratch) [][]float64 {
 			return r.directional(at, c, direction, space)
 		})
 		if before.c != nil {

@@ -85,7 +85,7 @@ func (r *run) improve(k *cell, s symptom, target float64, cells int) []outline {
 	} else if cells > 4 && r.dim > 1 {
 		highest = max(highest-6, first+3)
 	}
-	if !k.whole && k.conditioning() < 1e-8 {
+	if k.interior.conditioning() < 1e-8 {
 		highest = o.degree
 	}
 	// The coefficients of entire functions decay ever faster, and those of singular ones ever more slowly.
@@ -125,15 +125,6 @@ func (r *run) improve(k *cell, s symptom, target float64, cells int) []outline {
 		return []outline{k.outline}
 	}
 	return parts
-}
-
-// conditioning is the least pivot of a cut cell's basis, which is 1 on a whole box.
-func (k *cell) conditioning() float64 {
-	least := 1.0
-	for i := range k.basis {
-		least = min(least, math.Abs(k.interior.mass.At(i, i)))
-	}
-	return least
 }
 
 // resolveWaves refines the cells that are too coarse for the equation's own oscillations. On those a resonance would go unseen.

@@ -1,25 +1,37 @@
 package solve
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
 // scratch hands out temporary space to one goroutine. Most solves are short, and
 // would otherwise spend a third of their time on fresh memory. A nil scratch allocates.
 type scratch struct {
-	room    []float64
-	used    int
+	own     [1 << 11]float64
+	room    []float64 // what is left of own, or of the last block
+	blocks  []*[]float64
 	headers [][]float64
 }
 
-var scratches = sync.Pool{New: func() any { return new(scratch) }}
+// Large requests share a few blocks, so that each scratch does not touch as much fresh memory as the greediest.
+var (
+	scratches     = sync.Pool{New: func() any { s := new(scratch); s.reset(); return s }}
+	scratchBlocks = sync.Pool{New: func() any { return new([]float64) }}
+)
 
 func borrow() *scratch { return scratches.Get().(*scratch) } //nolint:forcetypeassert // the pool holds nothing else
 
 // reset takes back all that was handed out.
-func (s *scratch) reset() { s.used, s.headers = 0, s.headers[:0] }
+func (s *scratch) reset() {
+	for _, b := range slices.Backward(s.blocks) {
+		scratchBlocks.Put(b)
+	}
+	s.room, s.blocks, s.headers = s.own[:], s.blocks[:0], s.headers[:0]
+}
 
 func (s *scratch) release() {
 	clear(s.headers)
@@ -29,22 +41,30 @@ func (s *scratch) release() {
 
 // raw returns n numbers of any value.
 func (s *scratch) raw(n int) []float64 {
-	const line = 8 // numbers in a cache line
+	const line, block = 8, 1 << 17 // numbers in a cache line, and the fewest in a block
 	if s == nil {
-		return make([]float64, n)
+		return vec.Make(n)
 	}
-	if s.used+n > len(s.room) {
-		s.room, s.used = make([]float64, max(len(s.room)+n+line, 1024)), 0
+	if n > len(s.room) {
+		b := scratchBlocks.Get().(*[]float64) //nolint:forcetypeassert // the pool holds nothing else
+		if len(*b) < n {
+			*b = make([]float64, max(2*n, block))
+		}
+		s.room, s.blocks = *b, append(s.blocks, b)
 	}
-	v := s.room[s.used:][:n:n]
-	s.used += (n + line - 1) / line * line
-	s.used = min(s.used, len(s.room))
+	v := s.room[:n:n]
+	s.room = s.room[min((n+line-1)/line*line, len(s.room)):]
 	return v
+}
+
+// rawMatrix returns a matrix with entries of any value.
+func (s *scratch) rawMatrix(rows, cols int) dense.Matrix {
+	return dense.Of(rows, cols, s.raw(rows*cols))
 }
 
 // matrix returns a matrix of zeros.
 func (s *scratch) matrix(rows, cols int) dense.Matrix {
-	m := dense.Of(rows, cols, s.raw(rows*cols))
+	m := s.rawMatrix(rows, cols)
 	if s != nil {
 		clear(m.Data)
 	}

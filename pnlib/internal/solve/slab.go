@@ -135,11 +135,20 @@ func (s *system) momentSpans(k *cell, equation int) (exact, loose span) {
 	return exact, span{s.constraints(k) + equation*k.basis - exact.at, k.basis - exact.size}
 }
 
-// addMoments adds to a cell's rows the moments of one equation's values.
-func (s *system) addMoments(out dense.Matrix, k *cell, equation int, values dense.Matrix) {
-	exact, loose := s.momentSpans(k, equation)
-	dense.DotsAdd(columns(out, exact.at, exact.size), values, band(k.interior.test, 0, exact.size))
-	dense.DotsAdd(columns(out, loose.at, loose.size), values, band(k.interior.test, exact.size, loose.size))
+// momentsIn returns zeros in which to sum the moments of one equation, for putMoments to put among some rows of a cell.
+func (s *system) momentsIn(rows dense.Matrix, k *cell, space *scratch) dense.Matrix {
+	if s.States == 1 {
+		return columns(rows, 0, k.basis)
+	}
+	return space.matrix(rows.Rows, k.basis)
+}
+
+func (s *system) putMoments(rows dense.Matrix, k *cell, equation int, moments dense.Matrix) {
+	if s.States > 1 {
+		exact, loose := s.momentSpans(k, equation)
+		assign(columns(rows, exact.at, exact.size), columns(moments, 0, exact.size))
+		assign(columns(rows, loose.at, loose.size), columns(moments, exact.size, loose.size))
+	}
 }
 
 // residual takes the coefficients of this slab and of the one before.
@@ -147,15 +156,39 @@ func (m *slab) residual(c, before dense.Matrix, in inputs) dense.Matrix {
 	return m.assemble(c, before, func(p *patch, c dense.Matrix, s *scratch) [][]float64 { return m.values(p, c, in.using(s)) })
 }
 
-// assemble lays out values at each patch as a residual.
-func (m *slab) assemble(c, before dense.Matrix, evaluate func(*patch, dense.Matrix, *scratch) [][]float64) dense.Matrix {
+// evaluator returns the values of a patch's expressions, given its cell's coefficients.
+type evaluator func(*patch, dense.Matrix, *scratch) [][]float64
+
+// assemble is layOut, with the affine links' own residuals.
+func (m *slab) assemble(c, before dense.Matrix, evaluate evaluator) dense.Matrix {
+	r := m.layOut(c, before, evaluate)
+	each(len(m.links), m.work*c.Rows/4, func(i int) {
+		j := &m.links[i]
+		if !j.form().affine {
+			return
+		}
+		out := columns(r, j.at, j.size)
+		for row, offset := 0, m.affineLink(j.link).offset; row < c.Rows && offset != nil; row++ {
+			copy(out.Row(row), offset)
+		}
+		for side := range j.patches {
+			dense.MulAdd(out, m.beside(j, side, c, before), j.slopes[side].matrix)
+		}
+	})
+	return r
+}
+
+// layOut turns values at each patch into a residual. It leaves zeros for the affine links.
+func (m *slab) layOut(c, before dense.Matrix, evaluate evaluator) dense.Matrix {
 	r := dense.New(c.Rows, m.length)
 	each(len(m.cells), m.work*c.Rows, func(i int) {
 		k, out := m.cells[i], columns(r, m.rows[i].at, m.rows[i].size)
 		space := borrow()
 		defer space.release()
 		for e, values := range evaluate(k.interior, m.local(c, i), space) {
-			m.addMoments(out, k, e, dense.Of(c.Rows, k.interior.size(), values))
+			moments := m.momentsIn(out, k, space)
+			k.interior.addMoments(moments, dense.Of(c.Rows, k.interior.size(), values))
+			m.putMoments(out, k, e, moments)
 			if c.Rows == 1 {
 				m.setRemainder(out.Row(0), k, e, values)
 			}
@@ -164,30 +197,12 @@ func (m *slab) assemble(c, before dense.Matrix, evaluate func(*patch, dense.Matr
 	space := borrow()
 	defer space.release()
 	for i := range m.links {
-		j := &m.links[i]
-		space.reset()
-		for side, p := range j.patches {
-			n := p.size()
-			for e, values := range evaluate(p, m.beside(j, side, c, before), space) {
-				accumulate(columns(r, j.at+e*n, n), float64(1-2*side), dense.Of(c.Rows, n, values))
-			}
-		}
-		for e, n := 0, j.patches[0].size(); e < j.size; e += n {
-			j.patches[0].weigh(columns(r, j.at+e, n))
+		if j := &m.links[i]; !j.form().affine {
+			space.reset()
+			j.addValues(columns(r, j.at, j.size), func(side int, p *patch) [][]float64 { return evaluate(p, m.beside(j, side, c, before), space) })
 		}
 	}
 	return r
-}
-
-// weigh turns rows of values on a link into residuals. Their mean counts for more than the
-// rest, because a lack of conservation pollutes the whole domain while other jumps stay local.
-func (n *nodes) weigh(values dense.Matrix) {
-	const emphasis = 3
-	for i := 0; i < values.Rows && values.Cols > 1; i++ {
-		row := values.Row(i)
-		vec.Mul(row, row, n.root)
-		vec.Axpy(row, emphasis*vec.Dot(row, n.root), n.root, row)
-	}
 }
 
 // setRemainder records the norm of an equation's values beyond their moments. It spoils the values.

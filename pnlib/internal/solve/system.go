@@ -33,9 +33,10 @@ type system struct {
 
 	features func() []feature
 
-	mutex    sync.Mutex
-	rules    map[productRule]*nodes
-	sections map[section]extrusion
+	mutex     sync.Mutex
+	rules     map[productRule]*nodes
+	axisRules map[axisRule]*axisNodes
+	sections  map[section]extrusion
 }
 
 func newSystem(p *Problem, c closure) (*system, error) {
@@ -47,7 +48,8 @@ func newSystem(p *Problem, c closure) (*system, error) {
 	}
 	d := p.Domain
 	s := &system{Problem: *p, closure: c, dim: d.Dim(), bounds: newBox(d.Lo, d.Hi), offsets: []int{0},
-		knots: [3]int{1, 1, 1}, rules: map[productRule]*nodes{}, sections: map[section]extrusion{}}
+		knots: [3]int{1, 1, 1}, rules: map[productRule]*nodes{},
+		axisRules: map[axisRule]*axisNodes{}, sections: map[section]extrusion{}}
 	s.Inputs = slices.Concat(p.Inputs, make([]Input, len(c.pins)))
 	for i := range s.Inputs {
 		in := &s.Inputs[i]
@@ -62,7 +64,7 @@ func newSystem(p *Problem, c closure) (*system, error) {
 			s.knots[a] = max(s.knots[a], in.Space.Pieces(k))
 		}
 	}
-	s.interior = newForm(s.dim, s.bordered()...)
+	s.interior = s.newForm(s.bordered()...)
 	for state := range s.States {
 		if !slices.ContainsFunc(s.interior.terms, func(t term) bool { return t.Unknown == state }) {
 			return nil, fmt.Errorf("%s is in no equation", s.name(state))
@@ -99,7 +101,7 @@ func (s *system) compileLinks() {
 	s.sides = make([]*form, len(conditions))
 	for side, list := range conditions {
 		if list != nil {
-			s.sides[side] = newForm(s.dim, list...)
+			s.sides[side] = s.newForm(list...)
 		}
 	}
 	for a := range s.dim {
@@ -145,7 +147,7 @@ func (s *system) continuity(axis int, fluxes [][]*expr.Expr) *form {
 	if exprs == nil {
 		return nil
 	}
-	return newForm(s.dim, exprs...)
+	return s.newForm(exprs...)
 }
 
 func (s *system) classify() {
@@ -212,16 +214,6 @@ func (s *system) axisName(axis int) string {
 		return "t"
 	}
 	return "xyz"[axis : axis+1]
-}
-
-// nodes returns the shared nodes of a product rule.
-func (s *system) nodes(r productRule) *nodes {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if s.rules[r] == nil {
-		s.rules[r] = r.nodes(s.dim)
-	}
-	return s.rules[r]
 }
 
 // byDim picks the setting for a line, a plane or space, counting time as an axis.

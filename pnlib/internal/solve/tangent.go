@@ -51,7 +51,7 @@ func (p *piece) pulls(in inputs) (all []pull) {
 		defer room.release()
 		slopes := p.slopes(k.interior, p.own(p.c, i), in.using(room))
 		for e := range p.States {
-			p.inputGradients(k.interior, slopes, e, k.interior.test, func(entries []int, moments dense.Matrix) {
+			p.inputGradients(k.interior, slopes, e, k.interior.test(), func(entries []int, moments dense.Matrix) {
 				exact, loose := p.momentSpans(k, e)
 				if exact.at+exact.size == loose.at {
 					exact.size = k.basis

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
-	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
 // The weights make every minimised residual count as its share of the error's
@@ -27,16 +26,6 @@ type group struct {
 	// A link's highest normal derivative, and the wavenumber that turns it into a value.
 	order      int
 	wavenumber float64
-}
-
-// sizes returns the root mean square of each of a patch's slopes.
-func (p *patch) sizes(slopes [][]float64, space *scratch) []float64 {
-	sizes, weighted := make([]float64, len(slopes)), space.raw(p.size())
-	for i, slope := range slopes {
-		vec.Mul(weighted, slope, p.root)
-		sizes[i] = math.Sqrt(squares(weighted))
-	}
-	return sizes
 }
 
 // power is the factor by which a derivative scales waves of the given wavenumbers.
