@@ -53,8 +53,10 @@ func (d *Domain) Clip(lo, hi []float64, points int) Cell {
 	if c.volume(b, c.probes); len(c.rule.W) == 0 {
 		return Cell{}
 	}
-	cell, bounds := Cell{Overlap: Cut, Rule: c.rule}, c.bounds
-	if !c.missed {
+	cell, bounds := Cell{Overlap: Cut}, c.bounds
+	if c.missed {
+		cell.Rule = c.rule.clone()
+	} else {
 		cell, bounds = Cell{Overlap: Whole, Rule: d.product(b, c.inner)}, b
 	}
 	for _, p := range c.probes {

@@ -35,9 +35,9 @@ type cutter struct {
 	membership   *expr.Machine
 	x, value     [][]float64
 	inner, outer gauss
-	first        box // the cell before any split
-	splits       int // how many more are allowed
-	rule         Rule
+	first        box  // the cell before any split
+	splits       int  // how many more are allowed
+	rule         Rule // whose space is used again
 	bounds       box  // of the part inside
 	missed       bool // some part is outside
 }
@@ -46,7 +46,7 @@ type cutter struct {
 func (d *Domain) newCutter(points int) *cutter {
 	c, ok := d.cutters.Get().(*cutter)
 	if !ok {
-		c = &cutter{Domain: d, x: columns(d.Dim(), 1), value: columns(1, 1)}
+		c = &cutter{Domain: d, x: columns(d.Dim(), 1), value: columns(1, 1), rule: Rule{X: make([][]float64, d.Dim())}}
 		for _, s := range d.surfaces {
 			c.probes = append(c.probes, d.newProbe(s))
 		}
@@ -54,7 +54,7 @@ func (d *Domain) newCutter(points int) *cutter {
 			c.membership = d.omega.NewMachine(1)
 		}
 	}
-	c.inner, c.outer, c.rule = newGauss(points), newGauss(points+extraPoints), Rule{X: make([][]float64, d.Dim())}
+	c.inner, c.outer, c.rule = newGauss(points), newGauss(points+extraPoints), Rule{section(c.rule.X, 0, 0), c.rule.W[:0]}
 	return c
 }
 

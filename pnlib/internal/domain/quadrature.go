@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/integrate/quad"
 
 	"github.com/pnlab/pnlab/pnlib/internal/num/par"
+	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
 // Rule is a quadrature rule for the Lebesgue measure.
@@ -72,7 +73,7 @@ func (d *Domain) Quadrature(cells []int, points int) Rule {
 			c.begin(b, max(fewestSplits, allSplits/len(boxes)))
 			c.volume(b, c.probes)
 		}
-		parts[lo/batch] = c.rule
+		parts[lo/batch] = c.rule.clone()
 	})
 	return join(parts)
 }
@@ -115,13 +116,29 @@ func resolve(boxes []box, cells []int) []box {
 
 // fill adds the product rule on a whole cell.
 func (r *Rule) fill(b box, g gauss) {
-	emit := r.add
-	for axis := len(r.X) - 1; axis > 0; axis-- {
-		next := emit
-		emit = func(p point, w float64) { g.apply(p, w, axis, b.lo[axis], b.hi[axis], next) }
+	var counts [maxDim]int
+	size, from := 1, len(r.W)
+	for a := range r.X {
+		if counts[a] = 1; b.lo[a] < b.hi[a] {
+			counts[a] = len(g.nodes)
+		}
+		size *= counts[a]
 	}
-	g.apply(point{}, 1, 0, b.lo[0], b.hi[0], emit)
+	r.W = slices.Grow(r.W, size)[:from+size]
+	vec.Fill(r.W[from:], 1)
+	for a, step := 0, size; a < len(r.X); a++ {
+		r.X[a], step = slices.Grow(r.X[a], size)[:from+size], step/counts[a]
+		for i := from; i < len(r.W); {
+			g.apply(point{}, 1, a, b.lo[a], b.hi[a], func(p point, w float64) {
+				for end := i + step; i < end; i++ {
+					r.X[a][i], r.W[i] = p[a], r.W[i]*w
+				}
+			})
+		}
+	}
 }
+
+func (r Rule) clone() Rule { return join([]Rule{r}) }
 
 func (r *Rule) add(p point, w float64) {
 	for a := range r.X {

@@ -81,9 +81,14 @@ func (s *system) newCell(o outline, old *cell) *cell {
 	}
 	for _, r := range part.Sides {
 		if f := s.sides[r.Side]; f != nil && len(r.W) > 0 {
-			r.Rule = s.thin(r.Rule, k.inner, points, false)
-			l := &link{patches: []*patch{s.newPatch(f, k, k.ruleNodes(r.Rule), r.X)}, side: r.Side, axis: s.Domain.Sides[r.Side].Axis,
-				extent: k.inner, measure: vec.Sum(r.W)}
+			var p *patch
+			if face, ok := k.faceOf(r.Rule); ok && k.whole {
+				p = s.newPatch(f, k, s.productNodes(f, k, face, k.degree+2), nil)
+			} else {
+				r.Rule = s.thin(r.Rule, k.inner, points, false)
+				p = s.newPatch(f, k, k.ruleNodes(r.Rule), r.X)
+			}
+			l := &link{patches: []*patch{p}, side: r.Side, axis: s.Domain.Sides[r.Side].Axis, extent: k.inner, measure: vec.Sum(r.W)}
 			if l.axis < 0 {
 				l.axis = s.thinnest(r.X)
 			}

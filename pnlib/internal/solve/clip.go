@@ -17,10 +17,24 @@ type clipped struct {
 // serves reports whether the rules will do for more points, as those of a curved part do, which is cut into several pieces.
 func (c *clipped) serves(points int) bool {
 	if c.Overlap == domain.Whole {
-		return c.Sides == nil
+		return !slices.ContainsFunc(c.Sides, func(r domain.SideRule) bool { _, ok := newBox(c.Lo, c.Hi).faceOf(r.Rule); return !ok })
 	}
 	return c.points+3 >= points && len(c.Rule.W) >= 3*points*points &&
 		!slices.ContainsFunc(c.Sides, func(r domain.SideRule) bool { return len(r.W) < points-1 })
+}
+
+// faceOf returns the face of the box that a rule covers, if any.
+func (b box) faceOf(r domain.Rule) (face box, ok bool) {
+	for a, x := range r.X {
+		for _, at := range [2]float64{b.lo[a], b.hi[a]} {
+			face = b
+			face.lo[a], face.hi[a] = at, at
+			if !slices.ContainsFunc(x, func(v float64) bool { return math.Abs(v-at) > 1e-14*b.width(a) }) && vec.Sum(r.W) > (1-1e-13)*face.measure() {
+				return face, true
+			}
+		}
+	}
+	return face, false
 }
 
 // clip intersects a box with the domain. A curved solid is cut into so many

@@ -70,8 +70,8 @@ func (n *nodes) test() dense.Matrix {
 		return n.axes[0].test
 	}
 	if n.orthonormal.Rows > 0 {
- return n.orthonormal
-}
+		return n.orthonormal
+	}
 	return n.tests.get(struct{}{}, func() dense.Matrix {
 		if !n.cut() {
 			return n.productTest()

@@ -48,7 +48,7 @@ func (s *scratch) raw(n int) []float64 {
 	if n > len(s.room) {
 		b := scratchBlocks.Get().(*[]float64) //nolint:forcetypeassert // the pool holds nothing else
 		if len(*b) < n {
-			*b = make([]float64, max(2*n, block))
+			*b = vec.Room(max(n+n/2, block))
 		}
 		s.room, s.blocks = *b, append(s.blocks, b)
 	}

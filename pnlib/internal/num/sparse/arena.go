@@ -31,7 +31,7 @@ var arenas = sync.Pool{New: func() any { return new(arena) }}
 func (a *Analysis) newArena(cols int) *arena {
 	room := arenas.Get().(*arena)
 	if size := 4 * (a.widest + 8) * cols; len(room.data) < size {
-		room.data = vec.Reserve(max(size, 1<<17))
+		room.data = vec.Room(max(size, 1<<17))
 	}
 	return room.reset()
 }
