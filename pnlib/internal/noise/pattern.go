@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/mathext"
+
+	"github.com/pnlab/pnlab/pnlib/internal/num/par"
 )
 
 // Points are the places of some rows, by axis, in the box [Lo, Hi].
@@ -81,10 +83,9 @@ const quickRows = 1 << 13
 func (p Points) pattern(z, weights []float64, variance float64, many int) Pattern {
 	depth, axes := min(14, max(0, int(math.Log2(float64(len(z))/2)))), len(p.X)
 	best, tests, strongest, levels := Pattern{P: 1, Levels: make([]int, axes)}, 0, 0.0, make([]int, axes)
-	test := func(grid []tally) {
-		value, strength := testCells(grid, variance)
-		if best.P, tests = min(best.P, value), tests+2; strength > strongest {
-			best.Levels, strongest = slices.Clone(levels), strength
+	record := func(f finding) {
+		if best.P, tests = min(best.P, f.p), tests+2; f.strength > strongest {
+			best.Levels, strongest = slices.Clone(levels), f.strength
 		}
 	}
 	if len(z) > many {
@@ -98,7 +99,7 @@ func (p Points) pattern(z, weights []float64, variance float64, many int) Patter
 		coarsen = func(grid []tally, axis int) {
 			if axis == axes {
 				if len(grid) <= 1<<depth {
-					test(grid)
+					record(testCells(grid, variance))
 				}
 				return
 			}
@@ -119,37 +120,66 @@ func (p Points) pattern(z, weights []float64, variance float64, many int) Patter
 		})
 		coarsen(rooms[0], 0)
 	} else {
-		room, finest := make([]tally, 1<<depth), p.cells(depth)
-		var share func(axis, left int)
-		share = func(axis, left int) {
-			if axis < axes-1 {
-				for levels[axis] = 0; levels[axis] <= left; levels[axis]++ {
-					share(axis+1, left-levels[axis])
-				}
-				return
-			}
-			levels[axis] = left
-			tallyRows(room, z, weights, func(cells []int32, first int) {
-				for axis, level := range levels {
-					up, down := uint(level)&31, uint(depth-level)&31 // the masks spare a test of each shift
-					for i, c := range finest[axis][first:][:len(cells)] {
-						cells[i] = cells[i]<<up | c>>down
-					}
-				}
-			})
-			for grid := room; levels[axis] >= 0; levels[axis]-- {
-				test(grid)
-				grid = halve(grid, grid, 1)
+		all := shares(axes, depth)
+		rooms, finest := make([][]tally, par.Workers()), make([]uint64, len(z))
+		for _, cells := range p.cells(depth) {
+			for i, c := range cells {
+				finest[i] = finest[i]<<(depth&31) | uint64(c)
 			}
 		}
-		share(0, depth)
+		// Each task takes the grids that differ on the last axis alone.
+		found := make([][]finding, len(all))
+		par.Ranges(len(all), max(1, 1<<15/len(z)), func(worker, lo, hi int) {
+			if rooms[worker] == nil {
+				rooms[worker] = make([]tally, 1<<depth)
+			}
+			for k := lo; k < hi; k++ {
+				tallyRows(rooms[worker], z, weights, func(cells []int32, first int) { coarsened(cells, finest[first:], depth, all[k]) })
+				for grid := rooms[worker]; len(found[k]) <= all[k][axes-1]; grid = halve(grid, grid, 1) {
+					found[k] = append(found[k], testCells(grid, variance))
+				}
+			}
+		})
+		for k, list := range found {
+			copy(levels, all[k])
+			for _, f := range list {
+				record(f)
+				levels[axes-1]--
+			}
+		}
 	}
 	best.P = min(1, best.P*float64(tests))
 	return best
 }
 
-// testCells returns the lesser p-value of its two tests, and the log likelihood ratio, which does not underflow.
-func testCells(grid []tally, variance float64) (p, strength float64) {
+// shares lists the ways to share out a total level among axes.
+func shares(axes, total int) (all [][]int) {
+	if axes == 1 {
+		return [][]int{{total}}
+	}
+	for level := range total + 1 {
+		for _, rest := range shares(axes-1, total-level) {
+			all = append(all, append([]int{level}, rest...))
+		}
+	}
+	return all
+}
+
+// coarsened numbers points' cells on a grid, given their numbers on that with one depth on every axis.
+func coarsened(cells []int32, finest []uint64, depth int, levels []int) {
+	var down, mask [3]uint64
+	for axis, below := len(levels)-1, 0; axis >= 0; axis, below = axis-1, below+levels[axis] {
+		down[axis], mask[axis] = uint64(depth*(len(levels)-axis)-levels[axis]-below), (1<<levels[axis]-1)<<below
+	}
+	for i, c := range finest[:len(cells)] {
+		cells[i] = int32(c>>(down[0]&63)&mask[0] | c>>(down[1]&63)&mask[1] | c>>(down[2]&63)&mask[2])
+	}
+}
+
+// finding holds the lesser p-value of a grid's two tests, and the log likelihood ratio, which does not underflow.
+type finding struct{ p, strength float64 }
+
+func testCells(grid []tally, variance float64) finding {
 	total, largest, used := 0.0, 0.0, 0.0
 	for _, c := range grid {
 		if c.count > 0 {
@@ -161,11 +191,11 @@ func testCells(grid []tally, variance float64) (p, strength float64) {
 	}
 	total, largest = total/variance, largest/variance
 	if used == 0 {
-		return 1, 0
+		return finding{1, 0}
 	}
 	excess := max(1, total/used)
-	return min(chiSquareTail(total, used), used*chiSquareTail(largest, 1)),
-		max(used/2*(excess-1-math.Log(excess)), largest/2-math.Log(used))
+	return finding{min(chiSquareTail(total, used), used*chiSquareTail(largest, 1)),
+		max(used/2*(excess-1-math.Log(excess)), largest/2-math.Log(used))}
 }
 
 func chiSquareTail(x, freedom float64) float64 {

@@ -46,6 +46,10 @@ func (f *field) Eval(order expr.Index, x [][]float64, out []float64) {
 		}
 		return
 	}
+	if s.axes[0].p == 4 && order.Order() == 0 {
+		f.cubic(x, out)
+		return
+	}
 	n, p, last := min(len(out), fieldBlock), s.axes[0].p, len(s.axes)-1
 	// A point's coefficients lie in lines of p along the last axis, at these offsets from its first.
 	offsets := []int{0}
@@ -93,6 +97,52 @@ func (f *field) Eval(order expr.Index, x [][]float64, out []float64) {
 		}
 		copy(out[lo:], sums.Row(0))
 	}
+}
+
+// cubic is Eval for the values of the usual splines, which it keeps in registers.
+func (f *field) cubic(x [][]float64, out []float64) {
+	var (
+		values [3][fieldBlock][4]float64
+		first  [fieldBlock]int
+	)
+	axes := f.space.axes
+	for lo := 0; lo < len(out); lo += fieldBlock {
+		out := out[lo:min(len(out), lo+fieldBlock)]
+		clear(first[:])
+		for i, a := range axes {
+			pieces, size := a.derivative(0), a.size()
+			for k, v := range x[i][lo:][:len(out)] {
+				cell := a.locate(v)
+				t, p, b := (v-a.Lo)*a.density-float64(cell)-0.5, (*[16]float64)(pieces[cell].Data), &values[i][k]
+				first[k] = first[k]*size + cell*a.step
+				b[0], b[1] = p[0]+t*(p[1]+t*(p[2]+t*p[3])), p[4]+t*(p[5]+t*(p[6]+t*p[7]))
+				b[2], b[3] = p[8]+t*(p[9]+t*(p[10]+t*p[11])), p[12]+t*(p[13]+t*(p[14]+t*p[15]))
+			}
+		}
+		switch len(axes) {
+		case 1:
+			for k := range out {
+				out[k] = dot4(f.c[first[k]:], &values[0][k])
+			}
+		case 2:
+			for k, line := 0, axes[1].size(); k < len(out); k++ {
+				out[k] = dot16(f.c[first[k]:], line, &values[0][k], &values[1][k])
+			}
+		default:
+			for k, line, plane := 0, axes[2].size(), axes[1].size()*axes[2].size(); k < len(out); k++ {
+				out[k] = 0
+				for r, v := range values[0][k] {
+					out[k] += v * dot16(f.c[first[k]+r*plane:], line, &values[1][k], &values[2][k])
+				}
+			}
+		}
+	}
+}
+
+func dot4(c []float64, b *[4]float64) float64 { return c[3]*b[3] + c[2]*b[2] + (c[1]*b[1] + c[0]*b[0]) }
+
+func dot16(c []float64, line int, a, b *[4]float64) float64 {
+	return a[0]*dot4(c, b) + a[1]*dot4(c[line:], b) + (a[2]*dot4(c[2*line:], b) + a[3]*dot4(c[3*line:], b))
 }
 
 var roomPool = sync.Pool{New: func() any { return new([]float64) }}

@@ -115,6 +115,10 @@ func (r *rows) gram(levels []int) *gram {
 		for Dim(r.degree, raised(finer, 1)) <= min([]int{140, 1300, 1400}[len(levels)-1], int(math.Sqrt(float64(2*len(r.y))))) {
 			finer = raised(finer, 1)
 		}
+		// The other axes are often raised next.
+		if at = len(r.assembled) - 1; at >= 0 && Dim(r.degree, higher(finer, r.assembled[at].levels)) <= min(1300, int(3*math.Sqrt(float64(len(r.y))))) {
+			finer = higher(finer, r.assembled[at].levels)
+		}
 		at, r.assembled = len(r.assembled), append(r.assembled, r.assemble(finer))
 	}
 	whole := r.assembled[at]

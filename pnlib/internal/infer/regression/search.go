@@ -25,6 +25,7 @@ type search struct {
 	smoothness float64 // NaN if it is to be inferred
 	top        []int   // the highest levels
 	tried      map[string]*trial
+	room       []float64 // for the latest factor
 }
 
 // trial is the fit on one space under one spectrum. The constant is integrated out, under a flat prior.
@@ -51,7 +52,7 @@ func (s *search) evidence(logDet, quadratic float64) (logEvidence, variance floa
 	return -(logDet + n*math.Log(quadratic/n) + n) / 2, quadratic / max(n-2, n/4)
 }
 
-// at returns the trial under another spectrum, without its variances, and its factor.
+// at returns the trial under another spectrum, without its variances, and its factor, which lasts until the next call.
 func (t trial) at(s spectrum) (*trial, dense.Matrix, error) {
 	n := len(t.functions)
 	t.spectrum, t.scale, t.mode = s, make([]float64, n), make([]float64, n)
@@ -59,7 +60,10 @@ func (t trial) at(s spectrum) (*trial, dense.Matrix, error) {
 	for i, levels := range t.functions {
 		t.scale[i] = max(floor, math.Exp2(s.octaves(levels)))
 	}
-	l := dense.New(n, n)
+	if len(t.room) < n*n {
+		t.room = vec.Room(max(n*n, min(4*n*n, 1<<19)))
+	}
+	l := dense.Of(n, n, t.room)
 	for i := range n {
 		row := l.Row(i)[:i+1]
 		vec.Axpy(row, -t.means[i], t.means[:i+1], t.matrix.Row(i)[:i+1])

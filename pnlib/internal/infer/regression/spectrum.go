@@ -66,6 +66,10 @@ func (t *trial) blocks() []block {
 		}
 		members[levels] = append(members[levels], i)
 	}
+	var ratios [2*tableReach + 1]float64
+	for k := range ratios {
+		ratios[k] = math.Exp2(2 * latticeStep * float64(k-tableReach))
+	}
 	for b := range blocks {
 		rows := members[blocks[b].levels]
 		precision, pull, work := make([]float64, len(rows)), make([]float64, len(rows)), make([]float64, len(rows))
@@ -82,11 +86,27 @@ func (t *trial) blocks() []block {
 		}
 		logDet, squares := at(1)
 		for k := range blocks[b].logDet {
-			l, q := at(math.Exp2(2 * latticeStep * float64(k-tableReach)))
+			l, q := at(ratios[k])
 			blocks[b].logDet[k], blocks[b].squares[k] = l-logDet, q-squares
 		}
 	}
 	return blocks
+}
+
+// add adds the block's tables, from an entry on, to the sums of consecutive amplitudes.
+func (b *block) add(logDets, squares []float64, first int) {
+	const last = 2 * tableReach
+	if first >= 0 && first+len(logDets) <= last {
+		vec.Add(logDets, logDets, b.logDet[first:][:len(logDets)])
+		vec.Add(squares, squares, b.squares[first:][:len(squares)])
+		return
+	}
+	for k := range logDets {
+		// Past the table the determinant grows at its last rate.
+		at := max(0, min(first+k, last))
+		logDets[k] += b.logDet[at] + float64(max(0, first+k-last))*(b.logDet[last]-b.logDet[last-1])
+		squares[k] += b.squares[at]
+	}
 }
 
 // lattice returns the posterior of the spectrum, from the cavities. It is exact to first order at the trial's own.
@@ -101,29 +121,27 @@ func (t *trial) lattice() (nodes []node) {
 		}
 		corners = t.corners()
 	}
-	top, offsets := math.Inf(-1), make([]int, len(blocks))
-	var s spectrum
+	const reach = tableReach / 2
+	var (
+		s                spectrum
+		logDets, squares [2*reach + 1]float64
+	)
+	top, ceiling := t.logDensity-10, t.ceiling()
 	for _, s.corners = range corners {
 		for _, s.smoothness = range smoothnesses {
 			s.amplitude = t.spectrum.amplitude
+			vec.Fill(logDets[:], t.logDet)
+			vec.Fill(squares[:], t.quadratic)
 			for b := range blocks {
-				offsets[b] = tableReach + int(math.Round((s.octaves(blocks[b].levels)-blocks[b].octaves)/latticeStep))
+				blocks[b].add(logDets[:], squares[:], tableReach-reach+int(math.Round((s.octaves(blocks[b].levels)-blocks[b].octaves)/latticeStep)))
 			}
-			for k := -tableReach / 2; k <= tableReach/2; k++ {
-				if s.amplitude = t.spectrum.amplitude + latticeStep*float64(k); s.amplitude > t.ceiling() {
+			for k, logDet := range logDets {
+				if s.amplitude = t.spectrum.amplitude + latticeStep*float64(k-reach); s.amplitude > ceiling {
 					break
 				}
-				logDet, squares := t.logDet, t.quadratic
-				for b := range blocks {
-					at := max(0, offsets[b]+k)
-					// Past the table a block's determinant grows at its last rate.
-					last := min(at, 2*tableReach)
-					logDet += blocks[b].logDet[last] + float64(at-last)*(blocks[b].logDet[2*tableReach]-blocks[b].logDet[2*tableReach-1])
-					squares += blocks[b].squares[last]
-				}
 				// Coefficients that are not independent can together promise more than the whole misfit.
-				logEvidence, variance := t.evidence(logDet, max(squares, t.quadratic/4))
-				if logEvidence > top-40 {
+				logEvidence, variance := t.evidence(logDet, max(squares[k], t.quadratic/4))
+				if logEvidence > top-7 { // the hyperprior only lowers it
 					nodes = append(nodes, node{s, logEvidence + t.logPrior(s, variance), variance})
 					top = max(top, nodes[len(nodes)-1].logDensity)
 				}
