@@ -60,6 +60,15 @@ func TestLevelsAreLeftOutOnlyIfTheyDoNotMatter(t *testing.T) {
 			for i, sd := range sds {
 				expectRatio(t, "the sd", sd, math.Sqrt(covariance.At(i, i)), 0.02)
 			}
+			// At many points the states take yet another route.
+			many := points(300)
+			states, few := sure(post.SD().Values(many...))(t), make([][]float64, len(many))
+			for axis := range few {
+				few[axis] = many[axis][:40]
+			}
+			for i, covariance := 0, sure(post.Covariance(few...))(t); i < 40; i++ {
+				expectRatio(t, "the sd of u", states[i], math.Sqrt(covariance.At(i, i)), 0.04)
+			}
 			if c.name == "source" { // whose draws are Gaussian, about the mode in all levels
 				sample := f.Sample(pnlib.Sampler{Draws: 4000})
 				for i := range 5 {

@@ -27,6 +27,9 @@ func (r *run) integrate(start guess) (*Solution, error) {
 		if err != nil {
 			return nil, err
 		}
+		if r.unchecked {
+			return r.solution(pieces).memoise(), nil
+		}
 		fine, err := r.finer(pieces)
 		last, excess := pieces[len(pieces)-1], 1e3 // if the finer solution has left this one altogether
 		hopeless := pass == mostPasses || r.strictness*slices.Min(last.tolerance) < 1e-14*last.total[0].magnitude()

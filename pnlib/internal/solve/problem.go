@@ -72,7 +72,7 @@ type Options struct {
 	Start []*expr.Expr
 	// MaxIterations limits each run of Newton's method.
 	MaxIterations int
-	// Unchecked refines a steady problem by its misfit alone, and puts off the second solve until the error bar is asked for.
+	// Unchecked refines by its misfit alone, and puts off the second solve until the error bar is asked for.
 	Unchecked bool
 	// First stops at the first solution.
 	First bool

@@ -45,6 +45,12 @@ func (m *mode) adapt(ctx context.Context, change []float64) error {
 
 // resolve refines the mesh, and the spaces of the unknown functions, until neither matters to the posterior.
 func (m *mode) resolve(ctx context.Context) (*mode, error) {
+	if m.accuracy.Derivatives == rough && len(m.terms) > 0 { // the search never had cause to leave its first mesh
+		if refined, err := m.solution.Refine(ctx, m.passing()); err == nil {
+			m.solution = refined
+		}
+	}
+	m.resolving = true
 	for round := 0; len(m.v) > 0; round++ {
 		before := m.solution
 		if len(m.terms) > 0 || !m.adapted {
@@ -88,6 +94,7 @@ func (m *mode) resolve(ctx context.Context) (*mode, error) {
 		}
 		// With a setting open, a signal that only the finer levels hold could pass for noise.
 		if m.whole = whole; whole != nil && (m.stated() || m.plausible()) {
+			m.keepOpenLevels()
 			break
 		}
 		if _, err = m.raise(ctx, m.needed(true)); err == nil {
@@ -109,7 +116,12 @@ func (m *mode) resolve(ctx context.Context) (*mode, error) {
 			return nil, err
 		}
 	}
-	m.integrate(ctx, true)
+	// The settings are found one at a time, and those of a linear model have had few turns.
+	for sweep := 0; sweep < 8 && m.integrate(ctx, false) > 1.5; sweep++ { //nolint:revive // the condition does the work
+	}
+	if m.integrate(ctx, true); m.factor != nil && !m.factor.canonical() {
+		m.factor = nil
+	}
 	_, m.factor, _, err = m.newton(ctx, m.scale, m.noiseOf(m.sigmas), 0)
 	return m, err
 }

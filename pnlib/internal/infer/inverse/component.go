@@ -78,10 +78,7 @@ func (c *component) SD(of *expr.Expr, x [][]float64) []float64 {
 	}
 	// One solve for each coordinate is cheaper than one for each point, if points are many.
 	many := len(sd) > len(c.v) && len(variables) > 0 && variables[0].Unknown < c.equations.States
-	change := []*expr.Expr{expr.Const(0)}
-	for _, v := range variables {
-		change = append(change, expr.Mul(of.Slope(v).Substitute(c.unknowns...), expr.Sub(v.Expr(), v.Expr().Substitute(c.unknowns...))))
-	}
+	change := c.change(of)
 	chunk := max(64, 1<<22/len(c.v))
 	for lo := 0; lo < len(sd); lo += chunk {
 		part := space.Slice(x, lo, min(len(sd), lo+chunk))
@@ -89,13 +86,22 @@ func (c *component) SD(of *expr.Expr, x [][]float64) []float64 {
 			vec.Add(sd[lo:lo+len(part[0])], sd[lo:lo+len(part[0])], columnSquares(c.Loadings(of, part)))
 			continue
 		}
-		values := c.axes().Values(expr.Add(change...), part)
+		values := c.axes().Values(change, part)
 		for i := range values.Rows {
 			sd[lo+i] += vec.Dot(values.Row(i), values.Row(i))
 		}
 	}
 	vec.Sqrt(sd, sd)
 	return sd
+}
+
+// change returns an expression's change from the mode, to first order.
+func (m *mode) change(of *expr.Expr) *expr.Expr {
+	terms, unknowns := []*expr.Expr{expr.Const(0)}, m.functions()
+	for _, v := range of.Variables() {
+		terms = append(terms, expr.Mul(of.Slope(v).Substitute(unknowns...), expr.Sub(v.Expr(), v.Expr().Substitute(unknowns...))))
+	}
+	return expr.Add(terms...)
 }
 
 func (c *component) Draws(count int, seed uint64) posterior.Ensemble {

@@ -13,76 +13,71 @@ import (
 // factor is a root R of a linear model's posterior covariance, S·(I + A·Aᵀ)⁻¹·S. Here S holds the prior's
 // deviations, and A = S·J/sd has a column for each reading. Whichever of A·Aᵀ and Aᵀ·A is smaller is factored.
 type factor struct {
-	scale []float64
-	l     dense.Matrix
+	*gram
+	scale, sd []float64
 	// With few readings, l·lᵀ = I + Aᵀ·A and R = S·(I − A·l⁻ᵀ·(l + I)⁻¹·Aᵀ).
-	dual       bool
-	a, shifted dense.Matrix
-	// gram is the product that l factors, and share its factor under damping.
-	gram  dense.Matrix
-	share float64
-	// jacobian and sd are what it was made from.
-	jacobian, sd []float64
+	l       dense.Matrix
+	shifted func() dense.Matrix
 	// leverages returns the share of each reading that the fit follows.
 	leverages func() []float64
 }
 
-func newFactor(ctx context.Context, jacobian dense.Matrix, scale, sd []float64) (*factor, error) {
-	// The dual form loses digits to very wide priors, so small models keep to the other.
-	f := &factor{scale: slices.Clone(scale), share: 1, jacobian: jacobian.Data, sd: sd, dual: len(sd) == 0 || len(scale) > max(len(sd), 100)}
-	a := dense.New(len(scale), len(sd))
-	for i := 0; i < len(scale) && len(sd) > 0; i++ {
-		vec.Div(a.Row(i), jacobian.Row(i), sd)
-		vec.Scale(a.Row(i), scale[i], a.Row(i))
-	}
-	f.a, f.leverages = a, sync.OnceValue(f.findLeverages)
-	if f.dual {
-		a = a.T()
-	}
-	if a.Rows == 0 {
+func (g *gram) factor(ctx context.Context, scale, sd []float64) (*factor, error) {
+	f := &factor{gram: g, scale: slices.Clone(scale), sd: sd, l: g.product(scale, sd)}
+	f.shifted = sync.OnceValue(func() dense.Matrix {
+		shifted := f.l.Clone()
+		for i := range shifted.Rows {
+			shifted.Row(i)[i]++
+		}
+		return shifted
+	})
+	if f.leverages = sync.OnceValue(f.findLeverages); f.l.Rows == 0 {
 		return f, nil
 	}
-	f.gram = dense.Gram(a)
-	return f.finish(ctx)
-}
-
-// of reports whether the factor, which may be nil, was made from this very Jacobian and these deviations.
-func (f *factor) of(jacobian dense.Matrix, scale, sd []float64) bool {
-	return f != nil && len(f.jacobian) > 0 && len(jacobian.Data) > 0 && &f.jacobian[0] == &jacobian.Data[0] && slices.Equal(f.scale, scale) && slices.Equal(f.sd, sd)
-}
-
-// damped returns the factor for a prior whose precision is greater by 1 + damping. It serves for root and rootT alone.
-func (f *factor) damped(ctx context.Context, damping float64) (*factor, error) {
-	g := *f
-	g.scale, g.share, g.jacobian = make([]float64, len(f.scale)), 1/(1+damping), nil
-	if vec.Scale(g.scale, math.Sqrt(g.share), f.scale); f.gram.Rows == 0 {
-		return &g, nil
-	}
-	return g.finish(ctx)
-}
-
-func (f *factor) finish(ctx context.Context) (*factor, error) {
-	f.l = dense.New(f.gram.Rows, f.gram.Cols)
-	vec.Scale(f.l.Data, f.share, f.gram.Data)
 	for i := range f.l.Rows {
 		f.l.Row(i)[i] += max(1, 1e-14*f.l.At(i, i))
 	}
-	if err := dense.Cholesky(ctx, f.l); err != nil {
-		return nil, err
+	return f, dense.Cholesky(ctx, f.l)
+}
+
+// factorFor returns the factor under some deviations, and keeps what it can of the mode's last.
+func (m *mode) factorFor(ctx context.Context, scale, sd []float64) (f *factor, err error) {
+	switch f = m.factor; {
+	case f == nil || !f.of(m.jacobian) || !f.gives(scale, sd):
+		f, err = newGram(m.jacobian, scale, sd, m.blocks.groups()).factor(ctx, scale, sd)
+	case !slices.Equal(f.scale, scale) || !slices.Equal(f.sd, sd):
+		f, err = f.factor(ctx, scale, sd)
 	}
-	if f.dual {
-		f.shifted = f.l.Clone()
-		for i := range f.l.Rows {
-			f.shifted.Row(i)[i]++
-		}
+	if err == nil {
+		m.factor = f
 	}
-	return f, nil
+	return f, err
+}
+
+// canonical reports whether a factor that is made afresh would have the very same numbers.
+func (f *factor) canonical() bool {
+	return f.dual && slices.Equal(f.scale, f.gram.scale) || !f.dual && slices.Equal(f.sd, f.gram.sd)
+}
+
+// solve overwrites a gradient with the covariance times it, and returns half their product.
+func (f *factor) solve(b []float64) float64 {
+	w := dense.Column(b)
+	if !f.dual || f.l.Rows == 0 {
+		f.rootT(w)
+		defer f.root(w)
+		return vec.Dot(b, b) / 2
+	}
+	f.project(dense.ScaleRows(w, f.scale), f.l, f.l)
+	// In the squares of the result nothing cancels.
+	seen := f.observe(w).Data
+	defer dense.ScaleRows(w, f.scale)
+	return (vec.Dot(b, b) + vec.Dot(seen, seen)) / 2
 }
 
 // root overwrites w with R·w.
 func (f *factor) root(w dense.Matrix) dense.Matrix {
 	if f.l.Rows > 0 && f.dual {
-		f.project(w, f.shifted, f.l)
+		f.project(w, f.shifted(), f.l)
 	} else if f.l.Rows > 0 {
 		dense.SolveLowerT(f.l, w)
 	}
@@ -92,21 +87,46 @@ func (f *factor) root(w dense.Matrix) dense.Matrix {
 // rootT overwrites b with Rᵀ·b.
 func (f *factor) rootT(b dense.Matrix) dense.Matrix {
 	if dense.ScaleRows(b, f.scale); f.l.Rows > 0 && f.dual {
-		f.project(b, f.l, f.shifted)
+		f.project(b, f.l, f.shifted())
 	} else if f.l.Rows > 0 {
 		dense.SolveLower(f.l, b)
 	}
 	return b
 }
 
+// observe returns −Aᵀ·w.
+func (f *factor) observe(w dense.Matrix) dense.Matrix {
+	few := dense.New(len(f.sd), w.Cols)
+	dense.SubProductT(few, f.jacobian, dense.ScaleRows(w.Clone(), f.scale))
+	return dense.ScaleRows(few, reciprocals(f.sd))
+}
+
+func reciprocals(v []float64) []float64 {
+	out := slices.Repeat([]float64{1}, len(v))
+	vec.Div(out, out, v)
+	return out
+}
+
 // project subtracts A·second⁻ᵀ·first⁻¹·Aᵀ·w from w.
 func (f *factor) project(w, first, second dense.Matrix) {
-	few := dense.New(f.a.Cols, w.Cols)
-	dense.SubProductT(few, f.a, w)
+	few := f.observe(w)
 	dense.SolveLower(first, few)
 	dense.SolveLowerT(second, few)
-	vec.Scale(few.Data, -f.share, few.Data)
-	dense.SubProduct(w, f.a, few)
+	back := dense.Product(f.jacobian, dense.ScaleRows(few, reciprocals(f.sd)))
+	for i, scale := range f.scale {
+		vec.Axpy(w.Row(i), scale, back.Row(i), w.Row(i))
+	}
+}
+
+// learned returns n rows of A·l⁻ᵀ as columns, from the given one on. Their squares are the shares of the prior's variance that the readings remove.
+func (f *factor) learned(first, n int) dense.Matrix {
+	rows := make([]int, n)
+	for i := range rows {
+		rows[i] = first + i
+	}
+	at := dense.ScaleRows(scaledT(f.jacobian, f.scale, rows), reciprocals(f.sd))
+	dense.SolveLower(f.l, at)
+	return at
 }
 
 // logDet returns log det(I + A·Aᵀ).
@@ -124,12 +144,18 @@ func (f *factor) shares() []float64 {
 		return dense.InverseDiagonal(f.l)
 	}
 	if f.l.Rows > 0 {
-		whitened := f.a.T()
-		dense.SolveLower(f.l, whitened)
-		dense.SumProducts(shares, whitened, whitened)
+		shares = columnSquares(f.learned(0, len(shares)))
 	}
 	vec.Affine(shares, -1, shares, 1)
 	return shares
+}
+
+// freedom returns the degrees of freedom of the fit, which is the sum of the leverages.
+func (f *factor) freedom() float64 {
+	if f.dual {
+		return vec.Sum(f.leverages())
+	}
+	return float64(len(f.scale)) - vec.Sum(f.shares())
 }
 
 func (f *factor) findLeverages() (h []float64) {
@@ -137,9 +163,9 @@ func (f *factor) findLeverages() (h []float64) {
 		h = dense.InverseDiagonal(f.l)
 		vec.Affine(h, -1, h, 1)
 	} else {
-		whitened := f.a.Clone()
-		dense.SolveLower(f.l, whitened)
-		h = columnSquares(whitened)
+		h = columnSquares(f.rootT(f.jacobian.Clone()))
+		vec.Div(h, h, f.sd)
+		vec.Div(h, h, f.sd)
 	}
 	for i := range h {
 		h[i] = max(0, min(h[i], 1))

@@ -107,6 +107,9 @@ var (
 // coarse is the accuracy, relative to a state's variation, at which modes are looked for.
 const coarse = 2e-3
 
+// rough is the relative error in the derivatives that will do far from a mode.
+const rough = 0.1
+
 // Fit returns the posterior. If its mixture is Bare, the Source can correct it.
 func Fit(ctx context.Context, p Problem) (*Result, error) {
 	s, direct := newSetup(p)
@@ -158,7 +161,7 @@ func (s *setup) prepare(ctx context.Context, p Problem, rows model.Data) (*mode,
 		}
 	}
 	if m.blocks.truncated() {
-		m.accuracy.Relative, m.accuracy.Derivatives = 5*coarse, 0.1
+		m.accuracy.Relative, m.accuracy.Derivatives = 5*coarse, rough
 	}
 	supplied, err := s.weighConditions()
 	if err != nil {

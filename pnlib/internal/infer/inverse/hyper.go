@@ -16,8 +16,8 @@ type grid struct {
 	step        float64
 }
 
-// explore climbs a log density from x and returns it on nodes about its peak: three if that is
-// all that is wanted, or else as far as there is mass. The step is halved until it resolves the peak.
+// explore climbs a log density from x and returns it on nodes about its peak: three if that is all
+// that is wanted, or else as far as there is mass. The step, of at most ½, is fitted to the peak's width.
 func explore(logDensity func(x float64) float64, x, step, lo, hi float64, whole bool) grid {
 	known := map[float64]float64{}
 	at := func(x float64) float64 {
@@ -34,19 +34,27 @@ func explore(logDensity func(x float64) float64, x, step, lo, hi float64, whole 
 		return value
 	}
 	x = max(lo, min(x, hi))
-	for moves := 0; moves < 200; moves++ {
-		switch below, here, above := at(x-step), at(x), at(x+step); {
-		case below > here && below > above:
-			x -= step
-		case above > here:
-			x += step
+	for moves, run := 0, 0; moves < 200; moves++ {
+		here, below, above := at(x), at(x-step), at(x+step)
+		switch drop := here - (below+above)/2; {
+		case below > here || above > here:
+			if x += math.Copysign(step, above-below); run > 0 && step < 0.5 {
+				step *= 2
+			}
+			run++
 		case here-max(below, above) > 0.5 && step > 1e-4 && !math.IsInf(here, -1):
-			step /= 2
+			step, run = step/2, 0
+		case drop < 0.1 && step < 0.5 && moves == 0:
+			step *= 2
 		default:
 			moves = 200
 		}
 	}
 	g, peak := grid{step: step}, at(x)
+	// A narrow peak is as good as normal.
+	if slope, bend := (at(x+step)-at(x-step))/2, at(x+step)+at(x-step)-2*peak; step < 0.2 && bend < -0.05 && min(x-lo, hi-x) > 20*step {
+		whole, at = true, func(to float64) float64 { return peak + (to-x)/step*(slope+(to-x)/step*bend/2) }
+	}
 	first, last := -1, 1
 	for whole && first > -40 && at(x+float64(first)*step) > peak-8 {
 		first--
@@ -85,19 +93,27 @@ func (g grid) logMass() float64 { return logSumExp(slices.Clone(g.logs)) + math.
 
 // integrate integrates the linearised model over each open setting in turn, and sets that to the value
 // whose variances are their posterior means. Unless whole, it only finds each setting's best value.
-func (m *mode) integrate(ctx context.Context, whole bool) {
+// It returns the greatest move, in steps of about a posterior deviation.
+func (m *mode) integrate(ctx context.Context, whole bool) (moved float64) {
 	if m.held {
-		return
+		return 0
 	}
 	m.sigmas, m.ranges, m.blocks = slices.Clone(m.sigmas), make([][2]float64, len(m.terms)), m.clone().blocks
 	m.scale, m.occam = m.blocks.scale(), 0
+	steps := m.steps
+	m.steps = nil
 	sd, gained := m.noiseOf(m.sigmas), 0.0
 	// setting returns the gain in log evidence from integrating, and puts the setting at log E[exp(rate·x)]/rate.
 	setting := func(x, lo, hi, rate float64, logPrior func(float64) float64, set func(float64)) (grid, float64) {
+		step := 0.5
+		if len(steps) > len(m.steps) {
+			step = steps[len(m.steps)]
+		}
 		g := explore(func(x float64) float64 {
 			set(x)
 			return m.evidence(ctx, m.scale, sd) + logPrior(x)
-		}, x, 0.5, lo, hi, whole)
+		}, x, step, lo, hi, whole)
+		m.steps, moved = append(m.steps, g.step), max(moved, math.Abs(g.logMean(rate)-x)/g.step)
 		if set(g.logMean(rate)); !whole {
 			return g, 0
 		}
@@ -142,6 +158,7 @@ func (m *mode) integrate(ctx context.Context, whole bool) {
 	if whole {
 		m.logEvidence = m.evidence(ctx, m.scale, sd) + m.occam + gained
 	}
+	return moved
 }
 
 // calibrate gives each open amplitude the reference at which its function alone would explain the residuals.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
 	"github.com/pnlab/pnlab/pnlib/internal/infer/regression"
 	"github.com/pnlab/pnlab/pnlib/internal/model"
@@ -19,7 +20,7 @@ import (
 const (
 	// firstDim bounds the coefficients of a function when the search starts.
 	firstDim = 64
-	// No level is left out of a function with at most smallDim coefficients.
+	// A function with at most smallDim coefficients ends with all its levels, or with fewer if they are open.
 	smallDim = 1000
 	// unseenShare bounds the variance that the levels left out give the standardised readings, in sum, for each degree
 	// of freedom of the fit. It is about the share by which a posterior variance then errs.
@@ -147,7 +148,7 @@ func sameLevels(a, b block) bool { return slices.Equal(a.Levels, b.Levels) }
 // falls from each level to the next. If more, each that can be is raised. It does not build them.
 func (m *mode) needed(more bool) blocks {
 	finer, sd := slices.Clone(m.blocks), m.noiseOf(m.sigmas)
-	allowed, i := unseenShare*max(1, vec.Sum(m.leverages())), -1
+	allowed, i := unseenShare*max(1, m.factor.freedom()), -1
 	m.blocks.each(func(b block, at, _, _, _ int) {
 		if i++; b.Full == nil {
 			return
@@ -169,18 +170,59 @@ func (m *mode) needed(more bool) blocks {
 			// No one reading may depend on them much either.
 			return sum * max(vec.Sum(shares.Row(0))/allowed, slices.Max(shares.Row(0))/0.1)
 		}
-		level, fullDim := top, regression.Dim(b.Degree, b.Full)
-		for dim := regression.Dim(b.Degree, b.Levels); level < slices.Max(b.Full); level++ {
-			here := regression.Dim(b.Degree, b.upTo(level).Levels)
+		level, dim, enough := top, func(level int) int { return regression.Dim(b.Degree, b.upTo(level).Levels) }, 1.0
+		if small := dim(model.MaxLevel) <= smallDim; small && m.resolving && !b.Series.OpenLevels {
+			enough = -1
+		} else if small {
+			enough = 0.2
+		}
+		least := math.Inf(1)
+		if b.Series.OpenLevels && m.resolving {
+			least = m.leastVariance(b, at)
+		}
+		for ; level < slices.Max(b.Full); level++ {
+			if b.unseenVariance(level) > unseenShare*least {
+				continue
+			}
 			// The first guess at the level is rough, and a level too many costs more than a further round.
-			if level > top && (regression.Dim(b.Degree, b.upTo(level+1).Levels) > 8*dim || beyond(level) <= 2 && fullDim > smallDim) ||
-				!more && beyond(level) <= 1 && fullDim > max(smallDim, 3*here) {
+			if level > top && (dim(level+1) > 8*dim(top) && !m.resolving || beyond(level) <= 2*enough) || !more && beyond(level) <= enough {
 				break
 			}
 		}
 		finer[i] = b.upTo(level)
 	})
 	return finer
+}
+
+// unseenVariance returns the mean prior variance of a function's levels above one.
+func (b block) unseenVariance(top int) (variance float64) {
+	for level := top + 1; level <= slices.Max(b.full()); level++ {
+		count := regression.Dim(b.Degree, b.upTo(level).Levels) - regression.Dim(b.Degree, b.upTo(level-1).Levels)
+		variance += float64(count) * math.Pow(b.Series.Amplitude*math.Exp2(-b.Series.Smoothness*float64(level)), 2)
+	}
+	return variance
+}
+
+// leastVariance returns the least posterior variance over the domain of the function whose coordinates start at a place.
+func (m *mode) leastVariance(b block, at int) float64 {
+	gradients := b.law.RootT(b.law.Space.NewDesign(vec.Pick(m.probes, b.Axes), []expr.Index{{}}, nil).Gradients())
+	all := dense.New(len(m.v), gradients.Cols)
+	copy(all.Data[at*all.Cols:], gradients.Data)
+	return slices.Min(columnSquares(m.factor.rootT(all)))
+}
+
+// keepOpenLevels ends each function whose level is open at the levels that it has, as those left out add next to nothing to its variance.
+func (m *mode) keepOpenLevels() {
+	all := m.fullBlocks()
+	m.blocks = slices.Clone(m.blocks)
+	for i, b := range m.blocks {
+		if b.Series != nil && b.Series.OpenLevels {
+			m.blocks[i].Full = nil
+		}
+	}
+	if m.whole = all.carry(m.whole, m.fullBlocks()); !m.blocks.truncated() {
+		m.whole = nil
+	}
 }
 
 // weighUnseen measures how the readings depend on the levels that are left out. It returns the mode in all levels, or nil unless that is negligible.
@@ -203,7 +245,7 @@ func (m *mode) weighUnseen() (whole []float64) {
 	gradients := all.blocks.pull(all.v, all.terms.gradients(all.solution, weights))
 	unseen := all.blocks.unseen(m.blocks)
 	squares := columnSquares(dense.ScaleRows(gradients, unseen))
-	allowed := 1.5 * unseenShare * max(1, vec.Sum(m.leverages())) // the draws are few
+	allowed := 1.5 * unseenShare * max(1, m.factor.freedom()) // the draws are few
 	if !(squares[0] <= max(allowed, 0.3) && vec.Sum(squares[1:])/draws <= allowed) {
 		return nil
 	}

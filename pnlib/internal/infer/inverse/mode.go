@@ -29,6 +29,8 @@ type mode struct {
 	adapted  bool
 	// climbing says that the search is yet to take in finer levels, so the mesh may be rough.
 	climbing bool
+	// resolving says that the search has settled on this mode.
+	resolving bool
 
 	// Reading i has the variance (sigmas[term]/weights[i])² + errors[i]². A weight of 0 leaves it out.
 	sigmas, weights, errors []float64
@@ -51,6 +53,8 @@ type mode struct {
 
 	// ranges holds, for each open σ, the interval of log σ that has posterior mass.
 	ranges [][2]float64
+	// steps holds, for each open setting, the spacing that resolved its posterior last.
+	steps []float64
 	// logEvidence is that of the linearised model. occam is its part from integrating the open series priors.
 	logEvidence, occam float64
 }
@@ -172,13 +176,10 @@ func (m *mode) newton(ctx context.Context, scale, sd []float64, damping float64)
 	for i, s := range sd {
 		scoring[i], pulls[i] = s/math.Sqrt(information), information*m.noise.Working(m.residuals[i]/s)/s
 	}
-	if f = m.factor; !f.of(m.jacobian, scale, scoring) {
-		if f, err = newFactor(ctx, m.jacobian, scale, scoring); err == nil {
-			m.factor = f
-		}
-	}
-	if err == nil && damping > 0 {
-		f, err = f.damped(ctx, damping)
+	if f, err = m.factorFor(ctx, scale, scoring); err == nil && damping > 0 {
+		narrower := make([]float64, len(scale))
+		vec.Scale(narrower, 1/math.Sqrt(1+damping), scale)
+		f, err = f.factor(ctx, narrower, scoring)
 	}
 	if err != nil {
 		return nil, nil, 0, err
@@ -189,10 +190,7 @@ func (m *mode) newton(ctx context.Context, scale, sd []float64, damping float64)
 			step[i] += vec.Dot(m.jacobian.Row(i), pulls)
 		}
 	}
-	f.rootT(dense.Column(step))
-	fall = vec.Dot(step, step) / 2
-	f.root(dense.Column(step))
-	return step, f, fall, nil
+	return step, f, f.solve(step), nil
 }
 
 // evidence returns the log evidence of the linearised model under other deviations of the prior and the noise.
@@ -221,7 +219,7 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 			}
 		}
 		if settled < 2 && i < 40 {
-			m.integrate(ctx, i == 0 || settled > 0)
+			m.integrate(ctx, (i == 0 || settled > 0) && !m.climbing)
 		}
 		sd := m.noiseOf(m.sigmas)
 		step, f, fall, err := m.newton(ctx, m.scale, sd, 0)
@@ -269,7 +267,7 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 			}
 		}
 		// A last step within a small part of a wide posterior leaves the Jacobian as it is.
-		if m = next; damping == 0 && fall*fall < tolerance*last && fall < 1 && m.path == nil && !m.climbing && fall < 0.005*(vec.Sum(m.leverages())-10) {
+		if m = next; damping == 0 && fall*fall < tolerance*last && fall < 1 && m.path == nil && !m.climbing && fall < 0.005*(m.factor.freedom()-10) {
 			m.linearised = m.solution
 			return m, nil
 		}
@@ -287,20 +285,24 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 	}
 }
 
-// passing returns the accuracy for a mesh that the search passes through. With an unknown
-// function it follows the residuals, which spares work far from a mode and a further round at it.
+// passing returns the accuracy for a mesh that the search passes through. Where solves
+// are slow it follows the residuals, which spares work far from a mode and a further round at it.
 func (m *mode) passing() solve.Options {
-	if m.blocks.functional() && !m.adapted {
+	if (m.blocks.functional() || m.equations.Domain.Dim() > 1) && !m.adapted {
 		share := math.Inf(1)
 		for k, t := range m.terms {
 			if t.part >= 0 {
 				share = min(share, max(m.sigmas[k], noise.Spread(t.of(m.residuals)))/t.variation())
 			}
 		}
-		m.accuracy.Relative, m.accuracy.Derivatives = max(1e-5, min(m.negligible()*share/2, 5*coarse)), 0.02
+		m.accuracy.Relative, m.accuracy.Derivatives = max(1e-5, min(m.negligible()*share/2, 5*coarse)), 0
 		if m.climbing {
-			m.accuracy.Relative, m.accuracy.Derivatives = min(10*m.accuracy.Relative, 0.03), 0.1
+			m.accuracy.Relative, m.accuracy.Derivatives = min(10*m.accuracy.Relative, 0.03), rough
+		} else if m.blocks.functional() && m.equations.Domain.Dim() > 1 {
+			m.accuracy.Derivatives = 0.02
 		}
+	} else if m.accuracy.Derivatives == rough {
+		m.accuracy.Derivatives = 0
 	}
 	o := m.accuracy
 	o.Unchecked = true

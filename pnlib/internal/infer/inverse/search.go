@@ -245,10 +245,13 @@ func (m *mode) starts(ctx context.Context, round int, known []*mode) (starts []*
 			c.v[at] = draws.At(j, k)
 		}
 		var err error
+		if m.equations.Domain.Dim() > 1 { // the draws are only ranked, and a descent refines its own mesh
+			c.accuracy.Relative, c.accuracy.Derivatives, c.accuracy.Unchecked = 5*coarse, rough, true
+		}
 		if m.path != nil {
 			c.residuals = c.terms.subtract(predictions.Row(j))
 		} else if c.solution, err = c.restart(ctx, m.start()); err == nil {
-			c.residuals = c.terms.residuals(c.functions())
+			c.residuals, c.accuracy.Unchecked = c.terms.residuals(c.functions()), false
 		} else {
 			return
 		}

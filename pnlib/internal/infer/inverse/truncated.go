@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
 	"github.com/pnlab/pnlab/pnlib/internal/infer/mcmc"
 	"github.com/pnlab/pnlab/pnlib/internal/infer/posterior"
 	"github.com/pnlab/pnlab/pnlib/internal/model"
@@ -14,7 +15,7 @@ import (
 )
 
 // truncated is a posterior whose modes leave out the levels that the readings barely depend on. Those modes
-// give the inputs' means and deviations. All else is asked of the same posterior in all levels, which is made at first use.
+// give means and deviations. All else is asked of the same posterior in all levels, which is made at first use.
 type truncated struct {
 	coarse *exact
 	whole  func() *exact
@@ -36,7 +37,7 @@ func truncate(e *exact, mixture *posterior.Mixture) *posterior.Mixture {
 	for k, c := range e.components {
 		all := c.fullBlocks()
 		unknowns := slices.Concat(c.solution.States(), all.functions(c.wholeMode(), c.equations.Domain.Dim()))
-		mixture.Components[k].Component = &truncatedComponent{c, all, unknowns, func() *component { return t.whole().components[k] }}
+		mixture.Components[k].Component = &truncatedComponent{c, all, unknowns, sync.OnceValues(c.allLevels), func() *component { return t.whole().components[k] }}
 	}
 	return mixture
 }
@@ -110,7 +111,9 @@ type truncatedComponent struct {
 	coarse   *component
 	blocks   blocks // in all levels
 	unknowns []*expr.Expr
-	whole    func() *component
+	// interpolated is the mode in all levels, unsolved.
+	interpolated func() (*mode, error)
+	whole        func() *component
 }
 
 func (c *truncatedComponent) Mode() []*expr.Expr { return c.unknowns }
@@ -123,10 +126,14 @@ func (c *truncatedComponent) Draws(count int, seed uint64) posterior.Ensemble {
 	return c.whole().Draws(count, seed)
 }
 
+// SD adds the prior variance of the levels that are left out to that of the others.
 func (c *truncatedComponent) SD(of *expr.Expr, x [][]float64) []float64 {
 	variables, problem := of.Variables(), c.coarse.equations
-	if len(variables) != 1 || variables[0].Unknown < problem.States || variables[0].Order.Order() > 0 {
+	if of.Order() > 0 { // a derivative is mostly made of those levels, and needs a mesh for them
 		return c.whole().SD(of, x)
+	}
+	if len(variables) != 1 || variables[0].Unknown < problem.States {
+		return c.stateSD(of, x)
 	}
 	v := variables[0]
 	sd, b := c.coarse.SD(v.Expr(), x), c.coarse.blocks[v.Unknown-problem.States]
@@ -137,6 +144,40 @@ func (c *truncatedComponent) SD(of *expr.Expr, x [][]float64) []float64 {
 	slopes := expr.Eval(x, of.Slope(v).Substitute(c.unknowns...))[0]
 	vec.Mul(sd, sd, slopes)
 	vec.Mul(sd, sd, slopes)
+	vec.Sqrt(sd, sd)
+	return sd
+}
+
+// stateSD takes an adjoint solve in all levels for each point, unless the points are many and draws show those levels' share there to be small.
+func (c *truncatedComponent) stateSD(of *expr.Expr, x [][]float64) []float64 {
+	const draws, small = 64, 0.1 // such a share then errs by about 2% of the variance
+	all, err := c.interpolated()
+	if err != nil {
+		return c.whole().SD(of, x)
+	}
+	sd, unseen := c.coarse.SD(of, x), c.blocks.unseen(c.coarse.blocks)
+	variances, exact := make([]float64, len(sd)), []int(nil)
+	if len(sd) > 4*draws {
+		changes := all.solution.Tangent(all.blocks.push(all.v, dense.ScaleRows(laplace.Normals(len(unseen), 0, draws, 8), unseen))).Values(all.change(of), x)
+		for i := range variances {
+			variances[i] = vec.Dot(changes.Row(i), changes.Row(i)) / draws
+		}
+	}
+	for i, variance := range variances {
+		if len(sd) <= 4*draws || !(variance <= small*sd[i]*sd[i]) {
+			exact = append(exact, i)
+		}
+	}
+	for some := range slices.Chunk(exact, 256) {
+		points := make([][]float64, len(x))
+		for axis := range x {
+			points[axis] = vec.Pick(x[axis], some)
+		}
+		for j, variance := range columnSquares(dense.ScaleRows(all.blocks.pull(all.v, all.solution.Jacobian(of, points)), unseen)) {
+			variances[some[j]] = variance
+		}
+	}
+	vec.MulAdd(sd, sd, sd, variances)
 	vec.Sqrt(sd, sd)
 	return sd
 }

@@ -27,9 +27,7 @@ func (c *component) inputVariances(of *expr.Expr, x [][]float64) []float64 {
 	n, _ := b.sizes()
 	var directions dense.Matrix
 	if f.dual {
-		learned := f.a.View(at, 0, n, f.a.Cols).T()
-		dense.SolveLower(f.l, learned)
-		directions = dense.ScaleRows(learned.T(), f.scale[at:at+n])
+		directions = dense.ScaleRows(f.learned(at, n).T(), f.scale[at:at+n])
 	} else {
 		directions = f.root(dense.Identity(len(c.v))).View(at, 0, n, len(c.v))
 	}
