@@ -117,9 +117,12 @@ func (m *mode) resolve(ctx context.Context) (*mode, error) {
 		}
 	}
 	// The settings are found one at a time, and those of a linear model have had few turns.
-	for sweep := 0; sweep < 8 && m.integrate(ctx, false) > 1.5; sweep++ { //nolint:revive // the condition does the work
+	for range 8 {
+		if m.integrate(ctx, true) < 1 {
+			break
+		}
 	}
-	if m.integrate(ctx, true); m.factor != nil && !m.factor.canonical() {
+	if m.factor != nil && !m.factor.canonical() {
 		m.factor = nil
 	}
 	_, m.factor, _, err = m.newton(ctx, m.scale, m.noiseOf(m.sigmas), 0)

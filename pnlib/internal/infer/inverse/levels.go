@@ -175,6 +175,8 @@ func (m *mode) needed(more bool) blocks {
 			enough = -1
 		} else if small {
 			enough = 0.2
+		} else if m.resolving { // weighUnseen measures what this only guesses
+			enough = 2
 		}
 		least := math.Inf(1)
 		if b.Series.OpenLevels && m.resolving {
