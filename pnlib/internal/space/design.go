@@ -43,6 +43,9 @@ func (s *Space) NewDesign(x [][]float64, orders []expr.Index, weights [][]float6
 	return d
 }
 
+// Len returns the number of points.
+func (d *Design) Len() int { return d.rows.Cols }
+
 // Compress returns a design with the same Gram matrix and no more rows in a
 // cell than it has local functions. Its rows are rotations of d's, which it spoils.
 func (d *Design) Compress() *Design {
@@ -73,12 +76,33 @@ func (d *Design) Compress() *Design {
 
 // Times applies the design to functions with local coefficients c, one to a column.
 func (d *Design) Times(c dense.Matrix) dense.Matrix {
-	out, local := dense.New(d.rows.Cols, c.Cols), dense.New(d.rows.Rows, c.Cols)
-	for _, r := range d.runs {
-		d.space.GatherRows(local, c, r.cell)
-		dense.MulT(out.View(r.lo, 0, r.hi-r.lo, c.Cols), d.rows.View(0, r.lo, d.rows.Rows, r.hi-r.lo), local)
-	}
+	out := dense.New(d.rows.Cols, c.Cols)
+	d.TimesTo(out, c)
 	return out
+}
+
+// TimesTo writes that to out.
+func (d *Design) TimesTo(out, c dense.Matrix) {
+	// The functions that differ along the last axis alone are neighbours in c, and a few points do not pay for gathering them.
+	s, p := d.space, d.rows.Rows
+	if s.basis == nil {
+		p = s.axes[0].p
+	}
+	pad := borrowPad()
+	defer pads.Put(pad)
+	local := dense.Of(d.rows.Rows, c.Cols, pad.take(d.rows.Rows*c.Cols))
+	for _, r := range d.runs {
+		n, first := r.hi-r.lo, s.first(r.cell)
+		to, product := out.View(r.lo, 0, n, c.Cols), dense.MulT
+		if n > p && p < d.rows.Rows {
+			s.GatherRows(local, c, r.cell)
+			product(to, d.rows.View(0, r.lo, d.rows.Rows, n), local)
+			continue
+		}
+		for top := 0; top < d.rows.Rows; top, product = top+p, dense.MulTAdd {
+			product(to, d.rows.View(top, r.lo, p, n), c.View(first+s.offsets[top], 0, p, c.Cols))
+		}
+	}
 }
 
 // Gradients returns each point's functional in the multilevel basis, one to a column.

@@ -111,10 +111,14 @@ func (f Cholesky) LogDet() (sum float64) {
 func (f Cholesky) Variances(s *space.Space, scale []float64) func(*space.Design) []float64 {
 	root := s.Expand(dense.ScaleRows(f.MulRoot(dense.Identity(f.L.Rows)), scale))
 	return func(d *space.Design) []float64 {
-		rows := d.Times(root)
-		variances := make([]float64, rows.Rows)
-		for i := range variances {
-			variances[i] = vec.Dot(rows.Row(i), rows.Row(i))
+		const width = 128 // columns at a time, which stay in the cache
+		variances, room := make([]float64, d.Len()), make([]float64, d.Len()*min(width, root.Cols))
+		for lo := 0; lo < root.Cols; lo += width {
+			rows := dense.Of(d.Len(), min(width, root.Cols-lo), room)
+			d.TimesTo(rows, root.View(0, lo, root.Rows, rows.Cols))
+			for i := range variances {
+				variances[i] += vec.Dot(rows.Row(i), rows.Row(i))
+			}
 		}
 		return variances
 	}

@@ -10,15 +10,37 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/space"
 )
 
+// Filler is an Ensemble that can write its Values to a given matrix, which spares allocating them.
+type Filler interface {
+	// Filler prepares an expression for so many points in all. The function is safe for concurrent use.
+	Filler(of *expr.Expr, points int) func(values dense.Matrix, x [][]float64)
+}
+
 // Each passes visit the Values at consecutive ranges of the points, which start
 // at lo. The calls are concurrent, and visit may change the values. If it returns
-// a function, those are called one at a time in the order of the points.
+// a function, those are called one at a time in the order of the points. Neither may keep the values.
 func Each(e Ensemble, of *expr.Expr, x [][]float64, visit func(lo int, values dense.Matrix) func()) {
+	if l, ok := e.(linearised); ok {
+		e, of = l.Ensemble, l.tangent(of)
+	}
 	n, most := len(x[0]), max(1, min(160, 1<<23/e.Len()))
+	values := func(_ int, x [][]float64) dense.Matrix { return e.Values(of, x) }
+	if f, ok := e.(Filler); ok {
+		most = min(most, max(8, 1<<17/e.Len())) // they then stay in the cache
+		fill, rooms := f.Filler(of, n), make([][]float64, par.Workers())
+		values = func(worker int, x [][]float64) dense.Matrix {
+			if rooms[worker] == nil {
+				rooms[worker] = vec.Room(min(n, most) * e.Len())
+			}
+			m := dense.Of(len(x[0]), e.Len(), rooms[worker])
+			fill(m, x)
+			return m
+		}
+	}
 	tasks, commits := (n+most-1)/most, make([]func(), par.Workers())
 	par.Ordered(tasks, func(worker, task int) {
 		lo, hi := task*n/tasks, (task+1)*n/tasks
-		commits[worker] = visit(lo, e.Values(of, space.Slice(x, lo, hi)))
+		commits[worker] = visit(lo, values(worker, space.Slice(x, lo, hi)))
 	}, func(worker, _ int) {
 		if commits[worker] != nil {
 			commits[worker]()
@@ -110,12 +132,16 @@ type linearised struct {
 }
 
 func (l linearised) Values(of *expr.Expr, x [][]float64) dense.Matrix {
+	return l.Ensemble.Values(l.tangent(of), x)
+}
+
+func (l linearised) tangent(of *expr.Expr) *expr.Expr {
 	if Linear(of) {
-		return l.Ensemble.Values(of, x)
+		return of
 	}
 	terms := []*expr.Expr{of.Substitute(l.mode...)}
 	for _, v := range of.Variables() {
 		terms = append(terms, expr.Mul(of.Slope(v).Substitute(l.mode...), expr.Sub(v.Expr(), v.Expr().Substitute(l.mode...))))
 	}
-	return l.Ensemble.Values(expr.Add(terms...), x)
+	return expr.Add(terms...)
 }

@@ -15,17 +15,23 @@ func Quantile(values []float64, p float64) float64 {
 	}
 	rank := p * float64(len(values)-1)
 	k := int(rank)
-	if partition(values, k); k == len(values)-1 {
+	next := partition(values, k)
+	if k == len(values)-1 {
 		return values[k]
 	}
-	return values[k] + (rank-float64(k))*(slices.Min(values[k+1:])-values[k])
+	return values[k] + (rank-float64(k))*(next-values[k])
 }
 
-// partition puts the value of rank k in place k, with none greater before it and none less after.
-func partition(v []float64, k int) {
+// partition puts the value of rank k in place k, with none greater before it and none less after. It returns that of rank k + 1.
+func partition(v []float64, k int) (next float64) {
 	for round := 0; len(v) > 16 && round < 64; round++ {
-		a, b, c := v[0], v[len(v)/2], v[len(v)-1]
-		pivot, below := max(min(a, b), min(max(a, b), c)), 0
+		// The pivot leans towards the rank that is wanted.
+		var few [7]float64
+		for i := range few {
+			few[i] = v[i*(len(v)-1)/(len(few)-1)]
+		}
+		slices.Sort(few[:])
+		pivot, below := few[1+5*k/len(v)], 0
 		for i, x := range v { // free of branches, which would be mispredicted half the time
 			v[i], v[below] = v[below], x
 			step := 0
@@ -38,10 +44,13 @@ func partition(v []float64, k int) {
 			break
 		}
 		if k < below {
-			v = v[:below]
+			v, next = v[:below], pivot
 		} else {
 			v, k = v[below:], k-below
 		}
 	}
-	slices.Sort(v)
+	if slices.Sort(v); k+1 < len(v) {
+		return v[k+1]
+	}
+	return next
 }

@@ -69,17 +69,24 @@ func (d *Draws) Coarsest() []diagnostics.Quantity {
 
 // Values implements posterior.Ensemble.
 func (d *Draws) Values(f *expr.Expr, x [][]float64) dense.Matrix {
+	fill, values := d.Filler(f, len(x[0])), dense.Of(len(x[0]), d.Len(), vec.Room(len(x[0])*d.Len()))
+	par.Ranges(values.Rows, fewPoints, func(_, lo, hi int) { fill(values.View(lo, 0, hi-lo, d.Len()), space.Slice(x, lo, hi)) })
+	return values
+}
+
+// Filler implements posterior.Filler.
+func (d *Draws) Filler(f *expr.Expr, points int) func(values dense.Matrix, x [][]float64) {
 	f = d.Model.OnSpace(f)
 	jets, fields := f.Jets(), expr.Hoist(f)
 	var inputs []*expr.Expr
 	for _, jet := range jets {
 		inputs = append(inputs, expr.Jet(jet))
 	}
-	e := evaluation{d, jets, expr.Compile(expr.Coords(len(x)), fields), expr.Compile(slices.Concat(inputs, fields), []*expr.Expr{f}), len(x[0]) <= fewPoints}
-	values := dense.New(len(x[0]), d.Len())
-	par.Ranges(values.Rows, fewPoints, func(_, lo, hi int) { e.fill(values.View(lo, 0, hi-lo, d.Len()), space.Slice(x, lo, hi)) })
-	return values
+	return evaluation{d, jets, expr.Compile(expr.Coords(d.Model.Dim()), fields), expr.Compile(slices.Concat(inputs, fields), []*expr.Expr{f}), points <= fewPoints}.fill
 }
+
+// rooms holds scratch space, as *[]float64.
+var rooms = sync.Pool{New: func() any { return new([]float64) }}
 
 // evaluation is an expression, compiled as a program in the jets of v and in fields that are free of v.
 type evaluation struct {
@@ -97,15 +104,19 @@ func (e evaluation) fill(values dense.Matrix, x [][]float64) {
 			rows[k] = designs[k].Gradients().T()
 		}
 	}
-	machine := e.program.NewMachine(groupSize)
-	jets, filled := make([]dense.Matrix, len(e.jets)), dense.New(len(fields), groupSize)
+	machine, room := e.program.NewMachine(groupSize), rooms.Get().(*[]float64)
+	defer rooms.Put(room)
+	if need := (len(e.jets)*n + len(fields)) * groupSize; len(*room) < need {
+		*room = make([]float64, need)
+	}
+	jets, filled := make([]dense.Matrix, len(e.jets)), dense.Of(len(fields), groupSize, (*room)[len(e.jets)*n*groupSize:])
 	in, out := make([][]float64, len(jets)+len(fields)), make([][]float64, 1)
 	for lo := 0; lo < e.Len(); lo += groupSize {
 		for k, design := range designs {
-			if e.few {
-				jets[k] = dense.Product(rows[k], e.group(lo))
+			if jets[k] = dense.Of(n, min(groupSize, e.Len()-lo), (*room)[k*n*groupSize:]); e.few {
+				dense.Mul(jets[k], rows[k], e.group(lo))
 			} else {
-				jets[k] = design.Times(e.local()[lo/groupSize])
+				design.TimesTo(jets[k], e.local()[lo/groupSize])
 			}
 		}
 		for i := range n {

@@ -65,7 +65,7 @@ func For(n int, do func(worker, task int)) {
 }
 
 // patience is how long a thread stays awake for more work. Waking it takes about as long, and loops tend to follow each other closely.
-const patience = 100 * time.Microsecond
+const patience = 50 * time.Microsecond
 
 // spin returns once done holds or the patience has run out.
 func spin(done func() bool) {
@@ -101,16 +101,25 @@ func (m *mailbox) serve(worker int, drain func(worker int)) {
 // therefore reproducible.
 func Ordered(n int, do, commit func(worker, task int)) {
 	var turn atomic.Int64
+	passed := sync.NewCond(new(sync.Mutex))
 	For(n, func(worker, task int) {
+		mine := func() bool { return turn.Load() == int64(task) }
 		await := func() {
-			mine := func() bool { return turn.Load() == int64(task) }
-			for spin(mine); !mine(); spin(mine) {
-				runtime.Gosched()
+			if spin(mine); mine() {
+				return
+			}
+			passed.L.Lock()
+			defer passed.L.Unlock()
+			for !mine() {
+				passed.Wait()
 			}
 		}
 		defer func() {
 			await()
+			passed.L.Lock()
 			turn.Add(1)
+			passed.L.Unlock()
+			passed.Broadcast()
 		}()
 		do(worker, task)
 		await()

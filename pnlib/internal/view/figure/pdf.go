@@ -3,6 +3,7 @@ package figure
 import (
 	"bytes"
 	"image"
+	"image/png"
 	"strconv"
 	"strings"
 	"time"
@@ -105,7 +106,7 @@ func (c *pdfCanvas) FillString(face font.Face, at vg.Point, s string) {
 }
 
 func (c *pdfCanvas) DrawImage(r vg.Rectangle, img image.Image) {
-	data, err := encodePNG(img)
+	data, err := encodePNG(img, png.DefaultCompression)
 	c.doc.SetError(err)
 	c.images++
 	name, options := strconv.Itoa(c.images), fpdf.ImageOptions{ImageType: "png", AllowNegativePosition: true}

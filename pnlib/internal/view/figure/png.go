@@ -15,7 +15,7 @@ const printDPI = 300
 func (l *layout) png(string) ([]byte, error) {
 	c := vgimg.NewWith(vgimg.UseWH(l.size.X, l.size.Y), vgimg.UseDPI(printDPI))
 	l.draw(c)
-	return encodePNG(c.Image())
+	return encodePNG(c.Image(), png.BestSpeed) // the default takes four times as long
 }
 
 // encoders lets images share a compressor, which costs more to make than a small image does to compress.
@@ -30,8 +30,8 @@ func (p *encoderPool) Get() *png.EncoderBuffer {
 
 func (p *encoderPool) Put(b *png.EncoderBuffer) { p.pool.Put(b) }
 
-func encodePNG(img image.Image) ([]byte, error) {
+func encodePNG(img image.Image, level png.CompressionLevel) ([]byte, error) {
 	var out bytes.Buffer
-	err := (&png.Encoder{BufferPool: &encoders}).Encode(&out, img)
+	err := (&png.Encoder{CompressionLevel: level, BufferPool: &encoders}).Encode(&out, img)
 	return out.Bytes(), err
 }

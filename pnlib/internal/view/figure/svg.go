@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"image"
+	"image/png"
 	"math"
 	"slices"
 	"strconv"
@@ -130,7 +131,7 @@ func asDots(path vg.Path) (dots vg.Path, radius vg.Length) {
 }
 
 func (c *svgCanvas) DrawImage(r vg.Rectangle, img image.Image) {
-	data, err := encodePNG(img)
+	data, err := encodePNG(img, png.DefaultCompression)
 	c.err = cmp.Or(c.err, err)
 	corner, size := c.box(r)
 	c.printf(`<image x="%d" y="%d" width="%d" height="%d" preserveAspectRatio="none" xlink:href="data:image/png;base64,%s"/>`,
