@@ -14,6 +14,8 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/infer/posterior"
 	"github.com/pnlab/pnlab/pnlib/internal/model"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/num/par"
+	"github.com/pnlab/pnlab/pnlib/internal/space"
 )
 
 // Fit is the posterior.Source of the paper's model.
@@ -42,7 +44,15 @@ type component struct{ *model.Posterior }
 func (c component) Mode() []*expr.Expr { return []*expr.Expr{c.MAP()} }
 
 func (c component) Loadings(of *expr.Expr, x [][]float64) dense.Matrix {
-	return c.Posterior.Loadings(c.Linearise(of, c.MAP()).At(x, nil).Gradients())
+	// A few points at a time keep the intermediate matrices small.
+	linear, loadings := c.Linearise(of, c.MAP()), dense.New(c.Hessian.Rank(), len(x[0]))
+	par.Ranges(loadings.Cols, 96, func(_, lo, hi int) {
+		part := c.Posterior.Loadings(linear.At(space.Slice(x, lo, hi), nil).Gradients())
+		for i := range part.Rows {
+			copy(loadings.Row(i)[lo:], part.Row(i))
+		}
+	})
+	return loadings
 }
 
 func (c component) Draws(count int, seed uint64) posterior.Ensemble {
