@@ -131,7 +131,7 @@ func count(qemuLog io.Reader) (p profile, _ error) {
 			}
 		case bytes.HasPrefix(line, []byte("IN:")):
 			last = &block{function: string(bytes.TrimSpace(line[3:]))}
-			fitting = fitting || bytes.HasSuffix(line, []byte("pnlib.Equation.Posterior"))
+			fitting = fitting || bytes.HasSuffix(line, []byte("pnlib.(*setting).fit"))
 		case bytes.HasPrefix(line, []byte("0x")):
 			if last.length++; last.length == 1 {
 				address, _, _ := bytes.Cut(bytes.TrimLeft(line[2:], "0"), []byte(":"))

@@ -53,7 +53,7 @@ func (p Points) Varies(z []float64, spent float64) float64 {
 		sum += z[row]
 	}
 	quiet, scores := quietRun(contrasts), contrasts
-	radixSort(sizes, keys, 0)
+	radixSort(sizes, keys, 16)
 	for rank := range (len(sizes) + 1) / 2 {
 		score := mathext.NormalQuantile((float64(rank) + 0.5) / float64(len(sizes)))
 		scores[uint32(sizes[rank])*unscramble], scores[uint32(sizes[len(sizes)-1-rank])*unscramble] = score, -score

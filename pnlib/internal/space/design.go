@@ -128,7 +128,7 @@ func (d *Design) AddSum(c []float64) {
 	}
 }
 
-// AddSquares adds the sum of the squares of the points' functionals to a form.
+// AddSquares adds the sum of the squares of the points' functionals to a form's lower triangle, as Form.Add does.
 func (d *Design) AddSquares(f *Form) {
 	local := dense.New(d.rows.Rows, d.rows.Rows)
 	for _, r := range d.runs {

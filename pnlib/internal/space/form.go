@@ -70,28 +70,49 @@ func (f *Form) from(cell int) []float64 {
 	return f.data[first:]
 }
 
-// Add adds a cell's symmetric matrix, of which it reads the lower triangle.
+// Add adds the lower triangle of a cell's symmetric matrix. The form may be used once Mirror has been called.
 func (f *Form) Add(cell int, local dense.Matrix) {
-	// The functions that differ along the last axis alone have their entries close together.
-	data, p := f.from(cell), len(f.rows)
-	if len(f.bands) > 0 {
-		p = f.bands[0].p
+	data := f.from(cell)
+	for a, row := range f.rows {
+		to, cols := data[row:], f.cols[:a+1]
+		for b, v := range local.Data[a*local.Stride:][:len(cols)] {
+			to[cols[b]] += v
+		}
 	}
-	for top := 0; top < len(f.rows); top += p {
-		for left := 0; left <= top; left += p {
-			rows, cols := f.rows[left:left+p], f.cols[left:left+p]
-			for a := top; a < top+p; a++ {
-				row, col := f.rows[a], f.cols[a]
-				for b, v := range local.Data[a*local.Stride+left:][:min(p, a-left)] {
-					data[row+cols[b]] += v
-					data[rows[b]+col] += v
-				}
+}
+
+// Mirror copies the lower triangle to the upper.
+func (f *Form) Mirror() {
+	if n := f.space.size; f.space.basis != nil {
+		for i := range n {
+			for j := range i {
+				f.data[j*n+i] = f.data[i*n+j]
+			}
+		}
+		return
+	}
+	// Where the earlier axes are on their diagonal, only half of this one's pairs are in the lower triangle.
+	var mirror func(axis, lo, hi, from, to int)
+	mirror = func(axis, lo, hi, from, to int) {
+		b := f.bands[axis]
+		q, width := b.p-1, b.width
+		if from == to {
+			width = b.p
+		}
+		for d := range width {
+			first, end := max(lo, q-d), min(hi, b.size()+q-d)
+			source, target := from+d*b.perDiag, to+(2*q-d)*b.perDiag+(d-q)*b.perRow
+			if axis+1 == len(f.bands) {
+				copy(f.data[target+first:], f.data[source+first:source+end])
+				continue
+			}
+			for i := first; i < end; i++ {
+				mirror(axis+1, 0, f.bands[axis+1].size(), source+i*b.perRow, target+i*b.perRow)
 			}
 		}
 	}
-	for a, row := range f.rows {
-		data[row+f.cols[a]] += local.At(a, a)
-	}
+	b := f.bands[0]
+	par.Ranges(b.size(), 1+1<<16/b.perRow, func(_, lo, hi int) { mirror(0, lo, hi, 0, 0) })
 }
 
 // partners returns the δ from lo to hi for which function i has a partner.

@@ -121,6 +121,7 @@ func TestFormAgreesWithTheDenseDesign(t *testing.T) {
 		weights := [][]float64{normals(random, 40), normals(random, 40), normals(random, 40)}
 		design, form, theta := s.NewDesign(x, orders, weights), s.NewForm(), normals(random, s.Dim())
 		design.AddSquares(form)
+		form.Mirror()
 		near := func(what string, got, want []float64) {
 			if floats.Distance(got, want, 2) > 1e-10*floats.Norm(want, 2) {
 				t.Fatalf("%s is off by %g of %g", what, floats.Distance(got, want, 2), floats.Norm(want, 2))

@@ -125,6 +125,7 @@ func AddSquares(form *space.Form, l model.Linear, x [][]float64, w []float64, fa
 		hi := min(lo+size, len(w))
 		l.At(space.Slice(x, lo, hi), roots[lo:hi]).AddSquares(form)
 	}
+	form.Mirror()
 }
 
 // Sums returns Σ z_i·l[ψ](x_i) for each basis function ψ.

@@ -77,6 +77,7 @@ func observed(degree, order int, axes []space.Axis, n int, decay, sigma float64)
 	}
 	form := v.NewForm()
 	v.NewDesign(uniforms(len(axes), n, 1), orders, nil).AddSquares(form)
+	form.Mirror()
 	return Problem{Scale: PriorScale(v.Levels(), 3, decay), Sigma: sigma}.system(form)
 }
 

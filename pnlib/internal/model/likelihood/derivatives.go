@@ -58,6 +58,9 @@ func (l *Likelihood) Derivatives(theta []float64, h Hessian) (misfit float64, gr
 			}
 		}
 	}
+	if h.Form != nil {
+		h.Form.Mirror()
+	}
 	return misfit, s.Reduce(dense.Column(pulled)).Data
 }
 

@@ -68,6 +68,10 @@ func (m Matrix) View(i, j, rows, cols int) Matrix {
 // Clone returns a copy without gaps between its rows.
 func (m Matrix) Clone() Matrix {
 	c := New(m.Rows, m.Cols)
+	if m.Stride == m.Cols {
+		copy(c.Data, m.Data[:len(c.Data)])
+		return c
+	}
 	for i := range m.Rows {
 		copy(c.Row(i), m.Row(i))
 	}
