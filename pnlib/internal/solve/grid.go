@@ -5,6 +5,7 @@ import (
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 	"github.com/pnlab/pnlab/pnlib/internal/space"
 )
 
@@ -14,8 +15,6 @@ type tabulation interface {
 	times(out, c dense.Matrix)
 	// values returns the places of the local functions that reach the points, which are the same for every derivative, and their values (rows).
 	values(room *scratch) (functions []int, values dense.Matrix)
-	// sums is values summed against each row of weights (columns).
-	sums(weights dense.Matrix, room *scratch) (functions []int, sums dense.Matrix)
 }
 
 // tabulate returns nil if the derivative vanishes, being along other axes.
@@ -51,13 +50,6 @@ func (d scattered) times(out, c dense.Matrix) { dense.Transpose(out, d.Times(c))
 
 func (d scattered) values(*scratch) ([]int, dense.Matrix) { return d.Dense() }
 
-func (d scattered) sums(weights dense.Matrix, room *scratch) ([]int, dense.Matrix) {
-	functions, values := d.Dense()
-	sums := room.matrix(values.Rows, weights.Rows)
-	dense.DotsAdd(sums, values, weights)
-	return functions, sums
-}
-
 // grid is a tabulation at product nodes, which is applied an axis at a time.
 type grid struct {
 	factors []dense.Matrix // by axis, its functions (rows) at its ticks (columns)
@@ -65,19 +57,23 @@ type grid struct {
 	strides [3]int
 }
 
+// repeated returns count copies of some places, each a stride further on.
+func repeated(places []int, count, stride int) []int {
+	known := len(places)
+	places = slices.Grow(places, known*(count-1))
+	for i := 1; i < count; i++ {
+		for _, place := range places[:known] {
+			places = append(places, place+i*stride)
+		}
+	}
+	return places
+}
+
 // functions lists the places of the local functions, with the last axis running fastest.
 func (g *grid) functions() []int {
-	count := 1
-	for _, f := range g.factors {
-		count *= f.Rows
-	}
-	places := append(make([]int, 0, count), g.first)
-	for a := len(g.factors) - 1; a >= 0; a-- {
-		for i, known := 1, len(places); i < g.factors[a].Rows; i++ {
-			for _, place := range places[:known] {
-				places = append(places, place+i*g.strides[a])
-			}
-		}
+	places := []int{g.first}
+	for a, f := range slices.Backward(g.factors) {
+		places = repeated(places, f.Rows, g.strides[a])
 	}
 	return places
 }
@@ -85,11 +81,21 @@ func (g *grid) functions() []int {
 func (g *grid) times(out, c dense.Matrix) {
 	room := borrow()
 	defer room.release()
-	places := g.functions()
-	local := room.raw(c.Cols * len(places))
-	for i, place := range places {
-		for j, v := range c.Row(place) {
-			local[j*len(places)+i] = v
+	size, last := 1, len(g.factors)-1
+	for _, f := range g.factors {
+		size *= f.Rows
+	}
+	local, line := room.raw(c.Cols*size), g.factors[last].Rows
+	for at := 0; at < size; at += line {
+		place := g.first
+		for a, rest := last-1, at/line; a >= 0; a, rest = a-1, rest/g.factors[a].Rows {
+			place += rest % g.factors[a].Rows * g.strides[a]
+		}
+		lines := dense.Matrix{Rows: line, Cols: c.Cols, Stride: g.strides[last] * c.Stride, Data: c.Data[place*c.Stride:]}
+		if c.Cols == 1 && lines.Stride == 1 {
+			copy(local[at:at+line], lines.Data)
+		} else {
+			dense.Transpose(dense.Matrix{Rows: c.Cols, Cols: line, Stride: size, Data: local[at:]}, lines)
 		}
 	}
 	copy(out.Data, contract(local, g.factors, room))
@@ -101,16 +107,30 @@ func (g *grid) values(room *scratch) ([]int, dense.Matrix) {
 	return places, dense.Of(len(places), len(values)/len(places), values)
 }
 
-func (g *grid) sums(weights dense.Matrix, room *scratch) ([]int, dense.Matrix) {
-	var factors [3]dense.Matrix
+// addPairs is that of the nodes, for the local functions.
+func (g *grid) addPairs(tensor []float64, n *nodes, weights []float64, room *scratch) []float64 {
+	return n.addPairs(tensor, weights, room, func(a int, work *scratch) dense.Matrix { return n.axes[a].pairs(g.factors[a], work) })
+}
+
+// moments turns a tensor from addPairs into a row of moments for each local function.
+func (g *grid) moments(tensor []float64, n *nodes) dense.Matrix {
+	var counts [3]int
 	for a, f := range g.factors {
-		factors[a] = dense.Of(f.Cols, f.Rows, room.raw(f.Rows*f.Cols))
-		dense.Transpose(factors[a], f)
+		counts[a] = f.Rows
 	}
-	places := g.functions()
-	sums := dense.Of(len(places), weights.Rows, room.raw(len(places)*weights.Rows))
-	dense.Transpose(sums, dense.Of(weights.Rows, len(places), contract(weights.Data, factors[:len(g.factors)], room)))
-	return places, sums
+	rows := []int{0}
+	offsets, strides := n.pairOffsets(counts)
+	for a := range slices.Backward(g.factors) {
+		rows = repeated(rows, counts[a], strides[a])
+	}
+	out := dense.Of(len(rows), len(offsets), vec.Room(len(rows)*len(offsets)))
+	for i, first := range rows {
+		to, from := out.Row(i), tensor[first:]
+		for j, offset := range offsets {
+			to[j] = from[offset]
+		}
+	}
+	return out
 }
 
 // contract multiplies each of some tensors, which lie end to end, by a factor along each axis.

@@ -132,38 +132,47 @@ func (s *system) slopes(p *patch, c []float64, in inputs) [][]float64 {
 }
 
 // inputGradients visits the derivative of one expression in each input that it holds: the entries of θ
-// that matter, and for each a row of values at the points or, unless test is empty, of their sums against its rows.
-func (s *system) inputGradients(p *patch, slopes [][]float64, row int, test dense.Matrix, visit func(entries []int, values dense.Matrix)) {
+// that matter, and for each a row of its values at the points, or of its moments in a cell.
+func (s *system) inputGradients(p *patch, slopes [][]float64, row int, moments bool, visit func(entries []int, values dense.Matrix)) {
 	room := borrow()
 	defer room.release()
 	for i, in := range s.Inputs {
 		var (
-			entries       []int
-			values, total dense.Matrix
+			entries []int
+			total   dense.Matrix
+			paired  *grid
+			tensor  []float64
 		)
+		room.reset()
 		for j, t := range p.form.terms {
 			if t.row != row || t.Unknown != s.States+i || in.Space != nil && p.designs[t.variable] == nil {
 				continue
 			}
-			switch room.reset(); {
-			case in.Space == nil && test.Rows == 0:
-				entries, values = []int{0}, single(slopes[j])
-			case in.Space == nil:
-				entries, values = []int{0}, room.matrix(1, test.Rows)
-				dense.DotsAdd(values, single(slopes[j]), test)
-			case test.Rows == 0:
-				entries, values = p.designs[t.variable].values(room)
-				scaleColumns(values, slopes[j])
-			default:
-				weights := dense.Of(test.Rows, test.Cols, room.raw(test.Rows*test.Cols))
-				dense.RowProducts(weights, test, single(slopes[j]))
-				entries, values = p.designs[t.variable].sums(weights, room)
-			}
-			if total.Rows == 0 {
-				total = values.Clone()
+			values := single(slopes[j])
+			if in.Space == nil {
+				entries = []int{0}
+			} else if g, ok := p.designs[t.variable].(*grid); ok && moments {
+				paired, tensor = g, g.addPairs(tensor, p.nodes, slopes[j], room)
+				continue
 			} else {
-				accumulate(total, 1, values)
+				entries, values = p.designs[t.variable].values(room)
 			}
+			if total.Rows == 0 && moments {
+				total = room.matrix(len(entries), p.size())
+			} else if total.Rows == 0 {
+				total = dense.New(len(entries), p.size())
+			}
+			if in.Space == nil {
+				accumulate(total, 1, values)
+			} else {
+				dense.RowProductsAdd(total, values, single(slopes[j]))
+			}
+		}
+		if paired != nil {
+			entries, total = paired.functions(), paired.moments(tensor, p.nodes)
+		} else if values := total; moments && entries != nil {
+			total = dense.New(values.Rows, p.cell.basis)
+			p.addMoments(total, values)
 		}
 		for j := range entries {
 			entries[j] += s.offsets[i]

@@ -195,3 +195,40 @@ func (n *nodes) addProductGalerkin(out dense.Matrix, order expr.Index, weights [
 		sum(1, expr.Index{uint8(i)}, sums[0].Data)
 	}
 }
+
+// pairs returns, at each tick (rows), the product of each of some functions with each test function, the latter running fastest.
+func (n *axisNodes) pairs(functions dense.Matrix, room *scratch) dense.Matrix {
+	products, out := room.rawMatrix(functions.Rows*n.test.Rows, functions.Cols), room.rawMatrix(functions.Cols, functions.Rows*n.test.Rows)
+	dense.RowProducts(products, functions, n.test)
+	dense.Transpose(out, products)
+	return out
+}
+
+// addPairs adds to a tensor the sums of weights times some pairs along each axis. It returns the tensor, which may start as nil.
+func (n *nodes) addPairs(tensor, weights []float64, room *scratch, pairs func(axis int, work *scratch) dense.Matrix) []float64 {
+	work := borrow()
+	defer work.release()
+	factors := n.factors(new([3]dense.Matrix), func(a int, _ *axisNodes) dense.Matrix { return pairs(a, work) })
+	first, rest := factors[0], contract(weights, factors[1:], work)
+	out := dense.Matrix{Rows: first.Cols, Cols: len(rest) / first.Rows, Stride: len(rest) / first.Rows, Data: tensor}
+	if tensor == nil {
+		out.Data = room.raw(out.Rows * out.Cols)
+		dense.MulT(out, first, dense.Of(first.Rows, out.Cols, rest))
+	} else {
+		dense.MulTAdd(out, first, dense.Of(first.Rows, out.Cols, rest))
+	}
+	return out.Data
+}
+
+// pairOffsets returns where each moment lies in a tensor of pairs with so many functions along each axis, and how far apart those functions are.
+func (n *nodes) pairOffsets(functions [3]int) (offsets []int, strides [3]int) {
+	list := exponents(len(n.axes), n.degree)
+	offsets = make([]int, len(list))
+	for a, stride := len(n.axes)-1, 1; a >= 0; a-- {
+		for i, e := range list {
+			offsets[i] += int(e[a]) * stride
+		}
+		strides[a], stride = stride*(n.degree+1), stride*(n.degree+1)*functions[a]
+	}
+	return offsets, strides
+}

@@ -151,13 +151,13 @@ func (s *Solution) Refine(ctx context.Context, o Options) (*Solution, error) {
 		next, err := r.integrate(r.initial(r.levels(first.cells)))
 		return next, public(err)
 	}
-	p := new(*first)
-	if first.fresh {
+	p, outlines := new(*first), r.withinKnots(first.cells)
+	if first.fresh && len(outlines) == len(first.cells) {
 		r.setTolerance(p)
 		r.probe(p)
 	} else {
 		var err error
-		if p, err = r.solveOn(first.cells, nil, first.slab, first.transfer(first.c), newton{}); err != nil {
+		if p, err = r.solveOn(r.build(outlines, first.cells), nil, first.slab, first.transfer(first.c), newton{}); err != nil {
 			return nil, public(err)
 		}
 	}
@@ -165,36 +165,58 @@ func (s *Solution) Refine(ctx context.Context, o Options) (*Solution, error) {
 	return next, public(err)
 }
 
-// Onto interpolates the states on cells that suit the same equations with inputs in finer spaces. It solves nothing,
-// so the result serves for rough derivatives, and as a start for Refine.
-func (s *Solution) Onto(p *Problem, theta []float64) (*Solution, error) {
-	finer, err := newSystem(p, s.system.closure)
-	if err != nil {
-		return nil, err
-	}
-	r := &run{system: finer, in: inputs{theta: dense.Column(theta)}, goal: s.goal, strictness: 1}
-	first, _ := r.degrees()
+// Onto returns the solution for the same inputs in finer spaces, in which they are θ. It solves nothing, and its
+// mesh need not resolve those spaces, so it serves for rough derivatives and as a start for Refine.
+func (s *Solution) Onto(finer []Input, theta []float64) *Solution {
+	r := &run{system: new(*s.system), in: inputs{theta: dense.Column(theta)}, goal: s.goal, strictness: s.strictness}
+	r.setInputs(finer)
 	pieces, before := make([]*piece, len(s.pieces)), &piece{}
 	for i, from := range s.pieces {
-		var outlines []outline
+		// Whole cells can take far more knots than they resolve, and then keep their factors.
+		kept, outlines := true, outlinesOf(from.cells)
 		for _, k := range from.cells {
-			parts := r.firstOutlines(k.outline)
-			if len(parts) == 1 {
-				parts[0] = k.outline
-			}
-			for _, o := range parts {
-				if share := math.Pow(o.measure()/k.measure(), 0.5/float64(r.space())); len(parts) > 1 && !r.marching {
-					o.degree, o.lower = min(k.degree, max(first, int(share*float64(k.degree)+0.5))), 0
-				}
-				outlines = append(outlines, o)
+			for a := range r.space() {
+				kept = kept && k.whole && k.width(a) <= 4.001*r.mostKnots()*r.knotSpacing(a)
 			}
 		}
+		if !kept {
+			outlines = r.withinKnots(from.cells)
+		}
 		next := &piece{slab: r.newSlab(r.build(outlines, nil), before.slab, nil)}
+		if kept && next.length == from.length && from.lin != nil && (i == 0 || before.lin != nil) {
+			slab := next.slab
+			*next = *from
+			next.slab, next.lin, next.probes = slab, new(*from.lin), nil
+			next.lin.slab = slab
+		} else {
+			next.c = next.fill(from.transfer(from.c))
+		}
 		if i > 0 {
 			next.previous = before
 		}
-		next.c = next.fill(from.transfer(from.c))
 		pieces[i], before = next, next
 	}
-	return r.solution(pieces).memoise(), nil
+	return r.solution(pieces).memoise()
+}
+
+// withinKnots returns the outlines of cells, split where they span too many of the inputs' knots.
+func (r *run) withinKnots(cells []*cell) (outlines []outline) {
+	first, _ := r.degrees()
+	for _, k := range cells {
+		wide := false
+		for a := range r.space() {
+			wide = wide || k.width(a) > 1.001*r.mostKnots()*r.knotSpacing(a)
+		}
+		if !wide {
+			outlines = append(outlines, k.outline)
+			continue
+		}
+		for _, o := range r.firstOutlines(k.outline) {
+			if share := math.Pow(o.measure()/k.measure(), 0.5/float64(r.space())); !r.marching {
+				o.degree, o.lower = min(k.degree, max(first, int(share*float64(k.degree)+0.5))), 0
+			}
+			outlines = append(outlines, o)
+		}
+	}
+	return outlines
 }

@@ -33,7 +33,7 @@ type system struct {
 
 	features func() []feature
 
-	mutex     sync.Mutex
+	mutex     *sync.Mutex
 	rules     map[productRule]*nodes
 	axisRules map[axisRule]*axisNodes
 	sections  map[section]extrusion
@@ -47,23 +47,9 @@ func newSystem(p *Problem, c closure) (*system, error) {
 		return nil, errors.New("an equation holds no unknown")
 	}
 	d := p.Domain
-	s := &system{Problem: *p, closure: c, dim: d.Dim(), bounds: newBox(d.Lo, d.Hi), offsets: []int{0},
-		knots: [3]int{1, 1, 1}, rules: map[productRule]*nodes{},
-		axisRules: map[axisRule]*axisNodes{}, sections: map[section]extrusion{}}
-	s.Inputs = slices.Concat(p.Inputs, make([]Input, len(c.pins)))
-	for i := range s.Inputs {
-		in := &s.Inputs[i]
-		s.offsets = append(s.offsets, s.offsets[i]+in.size())
-		if in.Space == nil {
-			continue
-		}
-		if in.Axes == nil {
-			in.Axes = []int{0, 1, 2}[:s.dim]
-		}
-		for k, a := range in.Axes {
-			s.knots[a] = max(s.knots[a], in.Space.Pieces(k))
-		}
-	}
+	s := &system{Problem: *p, closure: c, dim: d.Dim(), bounds: newBox(d.Lo, d.Hi),
+		mutex: new(sync.Mutex), rules: map[productRule]*nodes{}, axisRules: map[axisRule]*axisNodes{}}
+	s.setInputs(p.Inputs)
 	s.interior = s.newForm(s.bordered()...)
 	for state := range s.States {
 		if !slices.ContainsFunc(s.interior.terms, func(t term) bool { return t.Unknown == state }) {
@@ -77,6 +63,23 @@ func newSystem(p *Problem, c closure) (*system, error) {
 	s.classify()
 	s.features = sync.OnceValue(s.findFeatures)
 	return s, nil
+}
+
+func (s *system) setInputs(inputs []Input) {
+	s.Inputs, s.offsets, s.knots, s.sections = slices.Concat(inputs, make([]Input, len(s.pins))), []int{0}, [3]int{1, 1, 1}, map[section]extrusion{}
+	for i := range s.Inputs {
+		in := &s.Inputs[i]
+		s.offsets = append(s.offsets, s.offsets[i]+in.size())
+		if in.Space == nil {
+			continue
+		}
+		if in.Axes == nil {
+			in.Axes = []int{0, 1, 2}[:s.dim]
+		}
+		for k, a := range in.Axes {
+			s.knots[a] = max(s.knots[a], in.Space.Pieces(k))
+		}
+	}
 }
 
 func (s *system) measureOrders() {

@@ -51,7 +51,7 @@ func (p *piece) pulls(in inputs) (all []pull) {
 		defer room.release()
 		slopes := p.slopes(k.interior, p.own(p.c, i), in.using(room))
 		for e := range p.States {
-			p.inputGradients(k.interior, slopes, e, k.interior.test(), func(entries []int, moments dense.Matrix) {
+			p.inputGradients(k.interior, slopes, e, true, func(entries []int, moments dense.Matrix) {
 				exact, loose := p.momentSpans(k, e)
 				if exact.at+exact.size == loose.at {
 					exact.size = k.basis
@@ -73,7 +73,7 @@ func (p *piece) pulls(in inputs) (all []pull) {
 			}
 			slopes := p.slopes(at, p.beside(j, side, single(p.c), single(p.earlier())).Row(0), in)
 			for row := range at.form.exprs {
-				p.inputGradients(at, slopes, row, dense.Matrix{}, func(entries []int, values dense.Matrix) {
+				p.inputGradients(at, slopes, row, false, func(entries []int, values dense.Matrix) {
 					at.weigh(values)
 					scaleAll(values, float64(1-2*side))
 					all = append(all, pull{span{j.at + row*at.size(), at.size()}, entries, values})
@@ -209,7 +209,7 @@ func (s *Solution) JacobianOfSums(of *expr.Expr, x [][]float64, ends []int, weig
 		if s.system.addGradient(g.matrix, p, slopes, 0, 1); squares(g.matrix.Data) != 0 {
 			gradients = append(gradients, g)
 		}
-		s.system.inputGradients(p, slopes, 0, dense.Matrix{}, func(entries []int, values dense.Matrix) {
+		s.system.inputGradients(p, slopes, 0, false, func(entries []int, values dense.Matrix) {
 			for j, entry := range entries {
 				addAt(out.Row(entry), which, values.Row(j))
 			}

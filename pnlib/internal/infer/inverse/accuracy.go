@@ -52,7 +52,6 @@ func (m *mode) resolve(ctx context.Context) (*mode, error) {
 	}
 	m.resolving = true
 	for round := 0; len(m.v) > 0; round++ {
-		before := m.solution
 		if len(m.terms) > 0 || !m.adapted {
 			if err := m.adapt(ctx, m.blocks.push(m.v, m.factor.root(laplace.Normals(len(m.v), 0, 1, 2))).Data); err != nil {
 				return nil, err
@@ -62,12 +61,12 @@ func (m *mode) resolve(ctx context.Context) (*mode, error) {
 			break
 		}
 		// Most rounds leave the mode where it is, so the levels that it leaves out are weighed meanwhile.
-		weighed, whole := m.clone(), []float64(nil)
+		weighed, mean := m.clone(), []float64(nil)
 		par.For(2, func(_, task int) {
 			if task == 0 {
 				m.tighten(ctx)
 			} else if round == 0 && weighed.blocks.truncated() {
-				whole = weighed.weighUnseen()
+				mean = weighed.weighUnseen()
 			}
 		})
 		raised, err := m.raiseLevels(ctx)
@@ -83,18 +82,18 @@ func (m *mode) resolve(ctx context.Context) (*mode, error) {
 			}
 			raised = true
 		}
-		if round < 8+m.terms.rows()/10 && (raised || before != m.solution && round == 0) {
+		if round < 8+m.terms.rows()/10 && (raised || round == 0 && !m.factor.of(weighed.jacobian)) {
 			continue
 		}
 		if !m.blocks.truncated() {
 			break
 		}
-		if round > 0 || raised || !slices.Equal(m.v, weighed.v) {
-			whole = m.weighUnseen()
+		if round > 0 {
+			mean = m.weighUnseen()
 		}
 		// With a setting open, a signal that only the finer levels hold could pass for noise.
-		if m.whole = whole; whole != nil && (m.stated() || m.plausible()) {
-			m.keepOpenLevels()
+		if mean != nil && (m.stated() || m.plausible()) {
+			m.leaveUnseen(mean)
 			break
 		}
 		if _, err = m.raise(ctx, m.needed(true)); err == nil {

@@ -86,8 +86,8 @@ func (bs blocks) carry(v []float64, to blocks) (carried []float64) {
 	return carried
 }
 
-// withLevels returns the mode with other levels of its functions, and its states interpolated on cells that suit those.
-func (m *mode) withLevels(of func(i int, b block) block) (_ *mode, err error) {
+// withLevels returns the mode with other levels of its functions, on a mesh that need not resolve those.
+func (m *mode) withLevels(of func(i int, b block) block) *mode {
 	next, region := m.clone(), m.equations.Domain
 	for i, b := range next.blocks {
 		if next.blocks[i] = of(i, b); !slices.Equal(next.blocks[i].Levels, b.Levels) {
@@ -95,12 +95,12 @@ func (m *mode) withLevels(of func(i int, b block) block) (_ *mode, err error) {
 		}
 	}
 	next.v, next.scale, next.whole, next.path = m.blocks.carry(m.v, next.blocks), next.blocks.scale(), nil, nil
-	next.solution, err = m.solution.Onto(next.system(), next.blocks.theta(next.v))
-	return next, err
+	next.solution = m.solution.Onto(next.blocks.inputs(), next.blocks.theta(next.v))
+	return next
 }
 
 // allLevels is withLevels for those of the priors.
-func (m *mode) allLevels() (*mode, error) {
+func (m *mode) allLevels() *mode {
 	return m.withLevels(func(_ int, b block) block { return b.upTo(model.MaxLevel) })
 }
 
@@ -109,11 +109,8 @@ func (m *mode) raise(ctx context.Context, finer blocks) (raised bool, err error)
 	if slices.EqualFunc(finer, m.blocks, sameLevels) {
 		return false, nil
 	}
-	next, err := m.withLevels(func(i int, _ block) block { return finer[i] })
-	if err == nil {
-		next.solution, err = next.solution.Refine(ctx, next.passing())
-	}
-	if err != nil && ctx.Err() == nil {
+	next := m.withLevels(func(i int, _ block) block { return finer[i] })
+	if next.solution, err = next.solution.Refine(ctx, next.passing()); err != nil && ctx.Err() == nil {
 		next.solution, err = next.restart(ctx, m.solution.States())
 	}
 	if err == nil {
@@ -124,8 +121,8 @@ func (m *mode) raise(ctx context.Context, finer blocks) (raised bool, err error)
 
 // climb descends to a rough optimum on few levels, and takes in more, until the mode has those that it seems to need.
 func (m *mode) climb(ctx context.Context) (*mode, error) {
-	for finer, raised := m.blocks, true; raised && m.blocks.truncated() && m.path == nil; {
-		m.climbing = true
+	for finer, raised, first := m.blocks, true, true; raised && m.blocks.truncated() && m.path == nil; first = false {
+		m.climbing = first
 		// Where the coarse levels alone do not settle, the search goes on from there with more.
 		next, err := m.descend(ctx, max(1, float64(m.terms.rows())/10))
 		if next == nil {
@@ -213,26 +210,26 @@ func (m *mode) leastVariance(b block, at int) float64 {
 	return slices.Min(columnSquares(m.factor.rootT(all)))
 }
 
-// keepOpenLevels ends each function whose level is open at the levels that it has, as those left out add next to nothing to its variance.
-func (m *mode) keepOpenLevels() {
+// leaveUnseen settles the levels that are left out at their mean. A function whose level is open
+// ends at the levels that it has, as the others add next to nothing to its variance.
+func (m *mode) leaveUnseen(mean []float64) {
 	all := m.fullBlocks()
+	vec.Add(mean, mean, m.blocks.carry(m.v, all))
 	m.blocks = slices.Clone(m.blocks)
 	for i, b := range m.blocks {
 		if b.Series != nil && b.Series.OpenLevels {
 			m.blocks[i].Full = nil
 		}
 	}
-	if m.whole = all.carry(m.whole, m.fullBlocks()); !m.blocks.truncated() {
+	if m.whole = all.carry(mean, m.fullBlocks()); !m.blocks.truncated() {
 		m.whole = nil
 	}
 }
 
-// weighUnseen measures how the readings depend on the levels that are left out. It returns the mode in all levels, or nil unless that is negligible.
-func (m *mode) weighUnseen() (whole []float64) {
-	all, err := m.allLevels()
-	if err != nil {
-		return nil
-	}
+// weighUnseen measures how the readings depend on the levels that are left out. It returns
+// their mean among the coordinates of all levels, or nil unless that dependence is negligible.
+func (m *mode) weighUnseen() (mean []float64) {
+	all := m.allLevels()
 	// The gradient of the likelihood gives their mean, and that of random sums of the readings their share of the variance.
 	const draws = 3
 	sd := m.noiseOf(m.sigmas)
@@ -251,8 +248,8 @@ func (m *mode) weighUnseen() (whole []float64) {
 	if !(squares[0] <= max(allowed, 0.3) && vec.Sum(squares[1:])/draws <= allowed) {
 		return nil
 	}
-	vec.MulAdd(all.v, unseen, gradients.T().Row(0), all.v)
-	return all.v
+	vec.Mul(unseen, unseen, gradients.T().Row(0))
+	return unseen
 }
 
 // unseen returns the prior deviations of the coordinates that coarser blocks lack, and 0 for the others.

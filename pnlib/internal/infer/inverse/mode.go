@@ -29,6 +29,8 @@ type mode struct {
 	adapted  bool
 	// climbing says that the search is yet to take in finer levels, so the mesh may be rough.
 	climbing bool
+	// fall is what the step to here promised, until rate is known: the share of that which the next step promises.
+	fall, rate float64
 	// resolving says that the search has settled on this mode.
 	resolving bool
 
@@ -123,6 +125,16 @@ func (m *mode) moved(ctx context.Context, v []float64) (*mode, error) {
 	return &next, nil
 }
 
+// nudged is moved for a v so near that the solver's factors and error bar still serve. It returns nil if they do not.
+func (m *mode) nudged(ctx context.Context, v []float64) *mode {
+	next := *m
+	if next.v, next.solution = v, m.solution.Near(ctx, m.blocks.theta(v)); next.solution == nil {
+		return nil
+	}
+	next.residuals = m.terms.residuals(next.functions())
+	return &next
+}
+
 // linearise computes the residuals and their Jacobian.
 func (m *mode) linearise() error {
 	if m.path == nil { // a path gives both at each move
@@ -211,7 +223,7 @@ func (m *mode) evidence(ctx context.Context, scale, sd []float64) float64 {
 // descend is Levenberg–Marquardt, in the prior's metric. It stops when a step promises to lower the objective by
 // less than tolerance. The open settings of the noise and the priors follow, until the steps are small.
 func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
-	damping, adapted, last := 0.0, slices.Clone(m.v), 0.0
+	damping, adapted := 0.0, slices.Clone(m.v)
 	for i, settled := 0, 0; ; i++ {
 		if m.linearised != m.solution || m.path != nil || m.jacobian.Rows != len(m.v) {
 			if err := m.linearise(); err != nil {
@@ -226,6 +238,9 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 		if err != nil {
 			return nil, err
 		}
+		if m.fall > 0 {
+			m.rate, m.fall = fall/m.fall, 0
+		}
 		if m.factor = f; fall < 1 {
 			settled++
 		}
@@ -236,6 +251,8 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 			return m, errIterations
 		}
 		now, next := m.objective(m.v, m.residuals, m.scale, sd), (*mode)(nil)
+		// A last step within a small part of a wide posterior leaves the Jacobian and the solver's factors as they are.
+		ending := damping == 0 && m.rate > 0 && fall*m.rate < tolerance && fall < 2 && m.path == nil && !m.climbing && fall < 0.015*(f.freedom()-10)
 		for tries := 0; next == nil; tries++ {
 			promised := fall
 			if damping > 0 {
@@ -253,7 +270,13 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 			gain := math.Inf(-1)
 			if m.reach(step) <= maxReach {
 				vec.Add(step, step, m.v)
-				if next, err = m.moved(ctx, step); err == nil {
+				if ending {
+					next = m.nudged(ctx, step)
+				}
+				if err = nil; next == nil {
+					next, err = m.moved(ctx, step)
+				}
+				if err == nil {
 					gain = (now - m.objective(step, next.residuals, m.scale, sd)) / promised
 				}
 			}
@@ -261,17 +284,16 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 			case ctx.Err() != nil:
 				return nil, ctx.Err()
 			case !(gain > 0.05):
-				next, damping = nil, max(1, 5*damping)
+				next, damping, ending = nil, max(1, 5*damping), false
 			case gain > 0.6:
 				damping = math.Floor(damping / 5)
 			}
 		}
-		// A last step within a small part of a wide posterior leaves the Jacobian as it is.
-		if m = next; damping == 0 && fall*fall < tolerance*last && fall < 1 && m.path == nil && !m.climbing && fall < 0.005*(m.factor.freedom()-10) {
+		if m = next; ending {
 			m.linearised = m.solution
 			return m, nil
 		}
-		last = fall
+		m.fall = fall
 		vec.Sub(adapted, adapted, m.v)
 		// While a stationary problem's predictions are far off, the mesh does not matter.
 		far := m.reach(adapted) > 0.3 && (m.equations.Domain.Time || fall < float64(len(sd)) || i%4 == 3)

@@ -37,7 +37,7 @@ func truncate(e *exact, mixture *posterior.Mixture) *posterior.Mixture {
 	for k, c := range e.components {
 		all := c.fullBlocks()
 		unknowns := slices.Concat(c.solution.States(), all.functions(c.wholeMode(), c.equations.Domain.Dim()))
-		mixture.Components[k].Component = &truncatedComponent{c, all, unknowns, sync.OnceValues(c.allLevels), func() *component { return t.whole().components[k] }}
+		mixture.Components[k].Component = &truncatedComponent{c, all, unknowns, sync.OnceValue(c.allLevels), func() *component { return t.whole().components[k] }}
 	}
 	return mixture
 }
@@ -66,20 +66,18 @@ func (m *mode) completed() *mode {
 	if m.whole == nil {
 		return m
 	}
-	ctx := context.Background()
-	all, err := m.allLevels()
-	if err == nil {
-		all.v, all.held = m.whole, true
-		all.solution, err = m.solution.Onto(all.system(), all.blocks.theta(all.v))
+	// Where a step fails the mode stays as it is, which is near enough.
+	ctx, all := context.Background(), m.allLevels()
+	if moved, err := all.moved(ctx, m.whole); err == nil {
+		all = moved
 	}
-	if err == nil {
-		if refined, err := all.solution.Refine(ctx, m.accuracy); err == nil {
-			all.solution = refined
-		}
-		// A last step that fails leaves the mode where it was, which is near enough.
-		if all, err = all.descend(ctx, all.tolerance()); all != nil {
-			return all
-		}
+	if refined, err := all.solution.Refine(ctx, m.accuracy); err == nil {
+		all.solution = refined
+	}
+	all.held = true
+	all, err := all.descend(ctx, all.tolerance())
+	if all != nil {
+		return all
 	}
 	panic(err) // the fit has differentiated the solution in all levels before
 }
@@ -112,7 +110,7 @@ type truncatedComponent struct {
 	blocks   blocks // in all levels
 	unknowns []*expr.Expr
 	// interpolated is the mode in all levels, unsolved.
-	interpolated func() (*mode, error)
+	interpolated func() *mode
 	whole        func() *component
 }
 
@@ -151,11 +149,7 @@ func (c *truncatedComponent) SD(of *expr.Expr, x [][]float64) []float64 {
 // stateSD takes an adjoint solve in all levels for each point, unless the points are many and draws show those levels' share there to be small.
 func (c *truncatedComponent) stateSD(of *expr.Expr, x [][]float64) []float64 {
 	const draws, small = 64, 0.1 // such a share then errs by about 2% of the variance
-	all, err := c.interpolated()
-	if err != nil {
-		return c.whole().SD(of, x)
-	}
-	sd, unseen := c.coarse.SD(of, x), c.blocks.unseen(c.coarse.blocks)
+	all, sd, unseen := c.interpolated(), c.coarse.SD(of, x), c.blocks.unseen(c.coarse.blocks)
 	variances, exact := make([]float64, len(sd)), []int(nil)
 	if len(sd) > 4*draws {
 		changes := all.solution.Tangent(all.blocks.push(all.v, dense.ScaleRows(laplace.Normals(len(unseen), 0, draws, 8), unseen))).Values(all.change(of), x)
