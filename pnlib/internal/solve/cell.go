@@ -171,12 +171,18 @@ func (s *system) newFace(upper, lower *cell, axis int) *link {
 	}
 	face := upper.inner.meet(lower.inner)
 	face.lo[axis], face.hi[axis] = at[0], at[0]
+	extent := face
 	for a := range s.dim {
-		if a != axis && face.width(a) <= 0 {
+		if a == axis {
+			continue
+		}
+		// A face between staggered cells may be a sliver, but the waves along it are no shorter than in the cells.
+		narrower := min(upper.inner.width(a), lower.inner.width(a))
+		if extent.hi[a] = extent.lo[a] + narrower; face.width(a) <= 1e-9*narrower {
 			return nil
 		}
 	}
-	l, points := &link{side: -1, axis: axis, extent: face, measure: face.measure(), patches: make([]*patch, 2)}, max(upper.degree, lower.degree)+1
+	l, points := &link{side: -1, axis: axis, extent: extent, measure: face.measure(), patches: make([]*patch, 2)}, max(upper.degree, lower.degree)+1
 	var rule domain.Rule
 	if !upper.whole || !lower.whole {
 		if rule = s.Domain.Clip(face.lo[:s.dim], face.hi[:s.dim], points).Rule; len(rule.W) == 0 {

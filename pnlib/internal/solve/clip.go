@@ -62,7 +62,8 @@ func (s *system) thin(r domain.Rule, b box, points int, volume bool) domain.Rule
 		fill := vec.Sum(r.W) / b.measure()
 		bins, free = int(byDim[float64](s.dim, 1, 1.4, 1.15)*float64(points)/math.Pow(max(fill, 0.05), 1/float64(2*s.dim))), s.dim
 	}
-	if float64(len(r.W)) <= 1.5*math.Pow(float64(bins), float64(free)) {
+	// Above second order a residual is so large beside its error that an inexact mean would pollute the solution.
+	if float64(len(r.W)) <= 1.5*math.Pow(float64(bins), float64(free)) || volume && s.space() == 2 && !s.marching && slices.Max(s.orders) > 2 {
 		return r
 	}
 	edges := make([]float64, bins-1)

@@ -13,7 +13,7 @@ type link struct {
 	patches []*patch // of the one cell, or of the upper and the lower one
 	side    int      // of the domain, or −1
 	axis    int      // the nearest to its normal
-	extent  box
+	extent  box      // whose widths bound the waves along it
 	measure float64
 	// If the form is affine, the residual is an offset plus each cell's coefficients times its slope.
 	once   sync.Once

@@ -25,6 +25,9 @@ func (r *run) refine(p *piece, d diagnosis, aim float64) (outlines []outline, la
 	// An error far above the others pollutes them, so those wait.
 	target := aim * aim / 2 / float64(len(p.cells))
 	threshold := min(max(target, worst/100), worst/2)
+	if r.dim == 1 && !r.marching && p.shortOf(d) > 0.01 {
+		threshold = max(threshold, worst/3) // an unresolved shock sends ripples along the whole line
+	}
 	layers := r.layers(p, d, threshold)
 	for i, k := range p.cells {
 		switch {
@@ -99,7 +102,7 @@ func (r *run) improve(k *cell, s symptom, target float64, cells int) []outline {
 	smooth := decay < 0.65 && (c == nil || !c.singular())
 	if smooth && r.space() > 0 && o.degree < highest && (float64(o.degree)+hope*needed <= float64(highest) || o.degree < first) {
 		o.lower, o.misfit, o.decay = o.degree, misfit, decay
-		o.degree = min(o.degree+int(min(max(needed, 2), byDim[float64](r.dim, 6, 5, 3))), highest)
+		o.degree = min(o.degree+int(min(max(needed, 2), byDim[float64](r.dim, 9, 5, 3))), highest)
 		return []outline{o}
 	}
 	if o.lower = 0; r.space() > 0 {
@@ -120,6 +123,9 @@ func (r *run) improve(k *cell, s symptom, target float64, cells int) []outline {
 		parts = r.approach(o, k.inner, c, int(min(max(levels+0.5, 1), 6)), least)
 	} else {
 		parts = r.halve(o, k.inner, s.directions())
+		if r.dim == 1 && s.decay > 0.6 && s.square > 1e4*target && len(parts) == 2 { // on a line a round costs more than two cells
+			parts = append(r.halve(parts[0], parts[0].box, s.directions()), r.halve(parts[1], parts[1].box, s.directions())...)
+		}
 	}
 	if len(parts) == 1 {
 		return []outline{k.outline}

@@ -1,0 +1,23 @@
+package solve
+
+import (
+	"math"
+	"testing"
+
+	"github.com/pnlab/pnlab/pnlib/internal/expr"
+)
+
+// Cells that are cut at nearly the same height meet their diagonal neighbours in slivers, which must not outweigh the other faces.
+func TestStaggeredCellsKeepAPlateAccurate(t *testing.T) {
+	p, _, exact := statement{equations: "lap(lap(u)) = exact", shape: square, sides: sides{"all": "u = exact;u_n = exact"}, exact: "sin(2*x + y)"}.problem(t)
+	for _, stagger := range []float64{0, 2e-16, 1e-12, 1e-8, 1e-4, 0.1} {
+		r := must(newSystem(p, closure{}))(t).newRun(t.Context(), nil, Options{})
+		halves := outline{box: r.bounds, degree: 10}.split(0, 0.5)
+		cells := r.build(append(halves[0].split(1, 0.5), halves[1].split(1, 0.5+stagger)...), nil)
+		solved := must(r.solveOn(cells, nil, nil, r.constants(nil), newton{}))(t)
+		values := expr.Eval(p.Domain.Grid(100), solved.functions(r.system, solved.c)[0], exact[0])
+		if miss := math.Sqrt(squares(shifted(values[0], -1, values[1])) / float64(len(values[0]))); !(miss < 1e-8) {
+			t.Errorf("with a stagger of %g the error is %.2g", stagger, miss)
+		}
+	}
+}
