@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -69,6 +70,9 @@ func (c *fitCmd) Validate() error {
 }
 
 func (c *fitCmd) Run(ctx context.Context, command *kong.Context) error {
+	if info, err := os.Stat(c.Data); err == nil {
+		expectLive(8 * info.Size()) // the rows, their sorted copies and the matrices
+	}
 	var run fitRun
 	err := c.run(ctx, c.Problem, []string{c.Data}, []string{c.DrawsOut}, func(j job) error {
 		run.job = j

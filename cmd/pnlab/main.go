@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -29,7 +28,9 @@ type cli struct {
 }
 
 func main() {
-	defer runtime.KeepAlive(deferCollection())
+	expectLive(0)
+	floor := make([]byte, floorBytes)
+	defer runtime.KeepAlive(floor)
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // As it is under nohup.
 		signals = append(signals, syscall.SIGHUP)
@@ -44,15 +45,4 @@ func main() {
 		kong.BindToProvider(newLab),
 	)
 	command.FatalIfErrorf(command.Run())
-}
-
-// deferCollection returns memory that is never touched, and so at no cost raises the 4 MB from which Go collects garbage,
-// which falls inside most small solves. It keeps that memory from setting off a collection itself.
-func deferCollection() (floor []byte) {
-	if os.Getenv("GOGC") != "" {
-		return nil
-	}
-	debug.SetGCPercent(1000)
-	runtime.AddCleanup(new(*byte), func(percent int) { debug.SetGCPercent(percent) }, 100)
-	return make([]byte, 16<<20)
 }
