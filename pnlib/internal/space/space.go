@@ -14,6 +14,7 @@ import (
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/num/par"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
@@ -208,6 +209,39 @@ func (s *Space) ExpandIn(room []float64, theta dense.Matrix) dense.Matrix {
 // Reduce is the transpose of Expand. It turns gradients in c into gradients in θ.
 func (s *Space) Reduce(c dense.Matrix) dense.Matrix {
 	return transform(vec.Make(s.Dim()*c.Cols), s.reduction, c)
+}
+
+// ReduceOver is Reduce, with the result in the place of c, which has no gaps.
+func (s *Space) ReduceOver(c dense.Matrix) dense.Matrix { return s.over(c, s.reduction, s.Reduce) }
+
+// ExpandOver is likewise Expand.
+func (s *Space) ExpandOver(theta dense.Matrix) dense.Matrix {
+	return s.over(theta, s.expansion, s.Expand)
+}
+
+// over transforms a few columns at a time, which stay in the cache. It calls whole if the size changes.
+func (s *Space) over(x dense.Matrix, factors []linear, whole func(dense.Matrix) dense.Matrix) dense.Matrix {
+	if s.size != s.Dim() || len(factors) < 2 {
+		return whole(x)
+	}
+	par.Ranges(x.Cols, 32, func(_, lo, hi int) {
+		pad := borrowPad()
+		defer pads.Put(pad)
+		panel, rooms := x.View(0, lo, x.Rows, hi-lo), pad.take(2*x.Rows*(hi-lo))
+		now, other := dense.Of(x.Rows, hi-lo, rooms), rooms[len(rooms)/2:]
+		for i := range x.Rows {
+			copy(now.Row(i), panel.Row(i))
+		}
+		last := now.Data
+		now = kronecker(func(size int) []float64 {
+			last, other = other, last
+			return last[:size]
+		}, factors, now)
+		for i := range x.Rows {
+			copy(panel.Row(i), now.Row(i))
+		}
+	})
+	return x
 }
 
 // transform multiplies x by the Kronecker product of any factors, and stores the result in room.

@@ -109,12 +109,15 @@ func (b block) scale() []float64 {
 	return scale
 }
 
-// change returns the change of a function's entries in θ for each column of changes of its coordinates.
+// plain reports whether the coordinates are a function's multilevel coefficients.
+func (b block) plain() bool { return b.Series != nil && b.law.Extra.Cols == 0 }
+
+// change returns the change of a function's entries in θ for each column of changes of its coordinates, which it may spoil.
 func (b block) change(changes dense.Matrix) dense.Matrix {
-	if b.Series == nil || b.law.Extra.Cols > 0 {
+	if !b.plain() {
 		changes = b.law.Root(changes)
 	}
-	return b.law.Space.Expand(changes)
+	return b.law.Space.ExpandOver(changes)
 }
 
 // blocks are the inputs in their order, and then the factors of the null functions.
@@ -193,15 +196,15 @@ func (bs blocks) push(v []float64, changes dense.Matrix) dense.Matrix {
 			vec.Scale(out.Row(to), slope, changes.Row(at))
 			return
 		}
-		copy(out.Data[to*out.Cols:], b.change(changes.View(at, 0, n, out.Cols)).Data)
+		copy(out.Data[to*out.Cols:], b.law.Space.Expand(b.law.Root(changes.View(at, 0, n, out.Cols))).Data)
 	})
 	return out
 }
 
-// pull is the transpose of push. It turns gradients in θ into gradients in v.
+// pull is the transpose of push. It turns gradients in θ, which it may spoil, into gradients in v.
 func (bs blocks) pull(v []float64, gradients dense.Matrix) dense.Matrix {
-	if len(bs) == 1 && bs[0].Series != nil && bs[0].law.Extra.Cols == 0 {
-		return bs[0].law.Space.Reduce(gradients) // which spares two copies
+	if len(bs) == 1 && bs[0].plain() {
+		return bs[0].law.Space.ReduceOver(gradients)
 	}
 	out := dense.New(len(v), gradients.Cols)
 	bs.each(func(b block, at, _, from, size int) {
@@ -210,7 +213,11 @@ func (bs blocks) pull(v []float64, gradients dense.Matrix) dense.Matrix {
 			vec.Scale(out.Row(at), slope, gradients.Row(from))
 			return
 		}
-		copy(out.Data[at*out.Cols:], b.law.RootT(b.law.Space.Reduce(gradients.View(from, 0, size, out.Cols))).Data)
+		own := b.law.Space.ReduceOver(dense.Of(size, out.Cols, gradients.Data[from*out.Cols:]))
+		if !b.plain() {
+			own = b.law.RootT(own)
+		}
+		copy(out.Data[at*out.Cols:], own.Data)
 	})
 	return out
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/num/par"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
@@ -118,15 +119,20 @@ func (f *factor) project(w, first, second dense.Matrix) {
 	}
 }
 
-// learned returns n rows of A·l⁻ᵀ as columns, from the given one on. Their squares are the shares of the prior's variance that the readings remove.
+// learned returns n rows of A·l⁻ᵀ, from the given one on. Their squares are the shares of the prior's variance that the readings remove.
 func (f *factor) learned(first, n int) dense.Matrix {
-	rows := make([]int, n)
-	for i := range rows {
-		rows[i] = first + i
-	}
-	at := dense.ScaleRows(scaledT(f.jacobian, f.scale, rows), reciprocals(f.sd))
-	dense.SolveLower(f.l, at)
-	return at
+	whitening := dense.Identity(f.l.Rows)
+	dense.SolveLowerT(f.l, whitening)
+	dense.ScaleRows(whitening, reciprocals(f.sd))
+	out := dense.Of(n, f.l.Rows, vec.Room(n*f.l.Rows))
+	par.Ranges(n, 96, func(_, lo, hi int) {
+		for j := 0; j < out.Cols; j += 32 { // the whitening is upper triangular
+			end := min(j+32, out.Cols)
+			dense.Mul(out.View(lo, j, hi-lo, end-j), f.jacobian.View(first+lo, 0, hi-lo, end), whitening.View(0, j, end, end-j))
+		}
+		dense.ScaleRows(out.View(lo, 0, hi-lo, out.Cols), f.scale[first+lo:first+hi])
+	})
+	return out
 }
 
 // logDet returns log det(I + A·Aᵀ).
@@ -144,7 +150,10 @@ func (f *factor) shares() []float64 {
 		return dense.InverseDiagonal(f.l)
 	}
 	if f.l.Rows > 0 {
-		shares = columnSquares(f.learned(0, len(shares)))
+		learned := f.learned(0, len(shares))
+		for i := range shares {
+			shares[i] = vec.Dot(learned.Row(i), learned.Row(i))
+		}
 	}
 	vec.Affine(shares, -1, shares, 1)
 	return shares

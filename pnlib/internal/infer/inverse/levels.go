@@ -121,19 +121,23 @@ func (m *mode) raise(ctx context.Context, finer blocks) (raised bool, err error)
 
 // climb descends to a rough optimum on few levels, and takes in more, until the mode has those that it seems to need.
 func (m *mode) climb(ctx context.Context) (*mode, error) {
-	for finer, raised, first := m.blocks, true, true; raised && m.blocks.truncated() && m.path == nil; first = false {
-		m.climbing = first
-		// Where the coarse levels alone do not settle, the search goes on from there with more.
-		next, err := m.descend(ctx, max(1, float64(m.terms.rows())/10))
+	rows := float64(m.terms.rows())
+	for first := true; m.blocks.truncated() && m.path == nil; first = false {
+		// On the first levels steps are cheap, and the mesh is rough.
+		tolerance := rows
+		if m.climbing = first; first {
+			tolerance /= 10
+		}
+		next, failure := m.descend(ctx, max(1, tolerance))
 		if next == nil {
-			return nil, err
+			return nil, failure
 		}
-		next.climbing = false
-		if m, finer = next, next.needed(err != nil); err == nil && slices.EqualFunc(finer, m.blocks, sameLevels) {
+		// Where the coarse levels alone do not settle, the search goes on from there with more.
+		m, next.climbing = next, false
+		if raised, err := m.raise(ctx, m.needed(failure != nil)); err != nil {
+			return nil, err
+		} else if !raised {
 			break
-		}
-		if raised, err = m.raise(ctx, finer); err != nil {
-			return nil, err
 		}
 	}
 	return m, nil
@@ -165,7 +169,7 @@ func (m *mode) needed(more bool) blocks {
 				sum += math.Pow(ratio, float64(j-top))
 			}
 			// No one reading may depend on them much either.
-			return sum * max(vec.Sum(shares.Row(0))/allowed, slices.Max(shares.Row(0))/0.1)
+			return sum * max(vec.Sum(shares.Row(0))/allowed, slices.Max(shares.Row(0))/0.2)
 		}
 		level, dim, enough := top, func(level int) int { return regression.Dim(b.Degree, b.upTo(level).Levels) }, 1.0
 		if small := dim(model.MaxLevel) <= smallDim; small && m.resolving && !b.Series.OpenLevels {
@@ -173,7 +177,7 @@ func (m *mode) needed(more bool) blocks {
 		} else if small {
 			enough = 0.2
 		} else if m.resolving { // weighUnseen measures what this only guesses
-			enough = 2
+			enough = 1.5
 		}
 		least := math.Inf(1)
 		if b.Series.OpenLevels && m.resolving {

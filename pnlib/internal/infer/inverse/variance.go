@@ -27,9 +27,9 @@ func (c *component) inputVariances(of *expr.Expr, x [][]float64) []float64 {
 	n, _ := b.sizes()
 	var directions dense.Matrix
 	if f.dual {
-		directions = dense.ScaleRows(f.learned(at, n).T(), f.scale[at:at+n])
+		directions = dense.ScaleRows(f.learned(at, n), f.scale[at:at+n])
 	} else {
-		directions = f.root(dense.Identity(len(c.v))).View(at, 0, n, len(c.v))
+		directions = dense.Of(n, len(c.v), f.root(dense.Identity(len(c.v))).Data[at*len(c.v):])
 	}
 	own := vec.Pick(x, b.Axes)
 	variances := b.law.Space.SumSquares(b.change(directions), own)
