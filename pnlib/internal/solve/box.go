@@ -2,6 +2,7 @@ package solve
 
 import (
 	"math"
+	"slices"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 )
@@ -12,6 +13,16 @@ type box struct{ lo, hi [3]float64 }
 func newBox(lo, hi []float64) (b box) {
 	copy(b.lo[:], lo)
 	copy(b.hi[:], hi)
+	return b
+}
+
+// squareAround returns a square about some points of a plane, a little larger than the least.
+func squareAround(x [][]float64) (b box) {
+	radius := 0.51 * max(slices.Max(x[0])-slices.Min(x[0]), slices.Max(x[1])-slices.Min(x[1]))
+	for a := range x {
+		middle := (slices.Min(x[a]) + slices.Max(x[a])) / 2
+		b.lo[a], b.hi[a] = middle-radius, middle+radius
+	}
 	return b
 }
 

@@ -82,13 +82,17 @@ func (s *system) newCell(o outline, old *cell) *cell {
 	for _, r := range part.Sides {
 		if f := s.sides[r.Side]; f != nil && len(r.W) > 0 {
 			var p *patch
+			extent := k.inner
+			if len(s.expansion) > 0 { // a series varies along a side however short that is
+				extent = extent.meet(squareAround(r.X))
+			}
 			if face, ok := k.faceOf(r.Rule); ok && k.whole {
 				p = s.newPatch(f, k, s.productNodes(f, k, face, k.degree+2), nil)
 			} else {
-				r.Rule = s.thin(r.Rule, k.inner, points, false)
+				r.Rule = s.thin(r.Rule, extent, points, false)
 				p = s.newPatch(f, k, k.ruleNodes(r.Rule), r.X)
 			}
-			l := &link{patches: []*patch{p}, side: r.Side, axis: s.Domain.Sides[r.Side].Axis, extent: k.inner, measure: vec.Sum(r.W)}
+			l := &link{patches: []*patch{p}, side: r.Side, axis: s.Domain.Sides[r.Side].Axis, extent: extent, measure: vec.Sum(r.W)}
 			if l.axis < 0 {
 				l.axis = s.thinnest(r.X)
 			}

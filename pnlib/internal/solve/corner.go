@@ -13,6 +13,7 @@ type corner struct {
 	// exponent is the power of the distance with which solutions of Laplace's equation vary there.
 	exponent float64
 	sides    [2]int
+	expanded bool // a series takes the singularity, and the exponent is that of the rest
 }
 
 // singular reports whether the gradient is unbounded at the corner, so that cells must be graded towards it.
@@ -38,7 +39,7 @@ func (s *system) findCorners() {
 		if order(c.Sides[0]) != order(c.Sides[1]) {
 			exponent /= 2
 		}
-		s.corners = append(s.corners, corner{c.At, exponent, c.Sides})
+		s.corners = append(s.corners, corner{at: c.At, exponent: exponent, sides: c.Sides})
 	}
 	for _, a := range s.Interfaces {
 		for _, b := range s.Interfaces {
@@ -77,7 +78,7 @@ func (s *system) addCrossing(a, b Interface) {
 			}
 		}
 	}
-	if c := (corner{[2]float64{a.At, b.At}, exponent, [2]int{-1, -1}}); exponent < 0.99 {
+	if c := (corner{at: [2]float64{a.At, b.At}, exponent: exponent, sides: [2]int{-1, -1}}); exponent < 0.99 {
 		s.corners = append(s.corners, c)
 	}
 }

@@ -23,7 +23,7 @@ type OpenError struct {
 func (e *OpenError) Error() string {
 	if len(e.Sides) > 0 {
 		return fmt.Sprintf("too few conditions: they leave %s open, since %s can be added to it; add a condition on %s",
-			e.unknown, e.shape, series(e.Sides, "or"))
+			e.unknown, e.shape, enumerate(e.Sides, "or"))
 	}
 	return fmt.Sprintf("the problem is singular: it leaves %s open, since %s can be added to it; change a condition or a coefficient",
 		e.unknown, e.shape)
@@ -39,10 +39,10 @@ func (e *ConflictError) Error() string {
 		return "the equations conflict: no function meets them all"
 	}
 	return fmt.Sprintf("the conditions on %s conflict: no solution of the equation meets them all; remove or change one",
-		series(e.Sides, "and"))
+		enumerate(e.Sides, "and"))
 }
 
-func series(words []string, conjunction string) string {
+func enumerate(words []string, conjunction string) string {
 	last := len(words) - 1
 	if last == 0 {
 		return words[0]

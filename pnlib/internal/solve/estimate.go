@@ -31,11 +31,18 @@ func (s *Solution) solveFiner() *estimate {
 func (s *Solution) compare(fine []*piece) *estimate {
 	differences := make([]*piece, len(fine))
 	for i, p := range s.pieces {
-		differences[i] = &piece{slab: fine[i].slab, c: shifted(fine[i].c, -1, fine[i].fill(p.transfer(p.c)))}
+		differences[i] = &piece{slab: fine[i].slab, c: fine[i].less(fine[i].c, p.slab, p.c)}
 	}
 	whole, c := join(differences)
 	vec.Scale(c, shortfall(s.pieces, fine), c)
 	return &estimate{whole, c, fine[len(fine)-1].rounding()}
+}
+
+// less returns the coefficients of a function less one on another mesh.
+func (m *slab) less(c []float64, other *slab, own []float64) []float64 {
+	carried := m.fill(other.transfer(own))
+	copy(m.tail(carried), other.tail(own))
+	return shifted(c, -1, carried)
 }
 
 // shortfall is the factor by which the difference from a finer solution falls short of the error. It
@@ -74,6 +81,9 @@ func (p *piece) rounding() []float64 {
 
 // patches visits an expression at points, a cell at a time.
 func (s *Solution) patches(of *expr.Expr, x [][]float64, visit func(cell int, which []int, p *patch)) {
+	if len(s.whole.series) > 0 { // a patch knows only its cell's polynomials, and without inputs there is only this solution
+		of = of.Substitute(s.states()...)
+	}
 	f := s.system.newForm(of)
 	s.whole.tree.group(x, func(cell int, which []int, x [][]float64) {
 		k := s.whole.cells[cell]
@@ -127,13 +137,12 @@ func (s *Solution) values(of *expr.Expr, x [][]float64) []float64 {
 // level is the root mean square of a derivative of the estimate over one of its cells.
 func (e *estimate) level(i int, v expr.Variable) float64 {
 	k := e.cells[i]
-	if v.Order.Order() == 0 {
+	if v.Order.Order() == 0 && len(e.series) == 0 {
 		return math.Sqrt(squares(k.moments(e.own(e.c, i), v.Unknown)))
 	}
-	values := make([]float64, k.interior.size())
-	k.interior.evaluate(single(values), single(e.own(e.c, i)[v.Unknown*k.basis:][:k.basis]), v.Order)
+	values := e.atNodes(e.c, i, v, nil)
 	vec.Mul(values, values, k.interior.root)
-	return math.Sqrt(squares(values)) * k.inner.stretch(v.Order)
+	return math.Sqrt(squares(values))
 }
 
 // finer solves again with higher degrees.
@@ -162,7 +171,7 @@ func (r *run) excess(pieces, fine []*piece) (worst float64) {
 		}
 		var total []spread
 		for i, p := range pieces {
-			total = fine[i].cumulative(shifted(pick(fine[i]), -1, fine[i].fill(p.transfer(pick(p)))), total)
+			total = fine[i].cumulative(fine[i].less(pick(fine[i]), p.slab, pick(p)), total)
 		}
 		for state, s := range total {
 			worst = max(worst, shortfall*s.magnitude()/tolerance[state]/margin)

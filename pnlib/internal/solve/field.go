@@ -9,6 +9,7 @@ import (
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
 // layout places the coefficients of some cells in one vector.
@@ -17,14 +18,17 @@ type layout struct {
 	unknowns []span
 	size     int
 	tree     tree
+	// The coefficients of the series, if any, come last.
+	series expansion
 }
 
-func newLayout(cells []*cell, bounds func(*cell) box) layout {
-	m := layout{cells: cells, unknowns: make([]span, len(cells)), tree: newTree(len(cells), func(i int) box { return bounds(cells[i]) })}
+func newLayout(cells []*cell, series expansion, bounds func(*cell) box) layout {
+	m := layout{cells: cells, series: series, unknowns: make([]span, len(cells)), tree: newTree(len(cells), func(i int) box { return bounds(cells[i]) })}
 	for i, k := range cells {
 		m.unknowns[i] = span{m.size, k.unknowns}
 		m.size += k.unknowns
 	}
+	m.size += series.size()
 	return m
 }
 
@@ -37,8 +41,27 @@ func (m *layout) own(c []float64, cell int) []float64 {
 	return c[m.unknowns[cell].at:][:m.unknowns[cell].size]
 }
 
+// tail returns the coefficients of the series.
+func (m *layout) tail(c []float64) []float64 { return c[m.size-m.series.size() : m.size] }
+
 // evaluate writes a derivative of a state at points.
 func (m *layout) evaluate(c []float64, state int, order expr.Index, x [][]float64, out []float64) {
+	m.evaluateCells(c, state, order, x, out)
+	m.series.add(out, m.tail(c), order, x)
+}
+
+// atNodes returns a derivative of a state at the nodes of a cell.
+func (m *layout) atNodes(c []float64, cell int, v expr.Variable, space *scratch) []float64 {
+	k := m.cells[cell]
+	values := space.raw(k.interior.size())
+	k.interior.evaluate(single(values), single(m.own(c, cell)[v.Unknown*k.basis:][:k.basis]), v.Order)
+	vec.Scale(values, k.inner.stretch(v.Order), values)
+	m.series.add(values, m.tail(c), v.Order, k.interior.x)
+	return values
+}
+
+// evaluateCells is evaluate without the series.
+func (m *layout) evaluateCells(c []float64, state int, order expr.Index, x [][]float64, out []float64) {
 	space := borrow()
 	defer space.release()
 	m.tree.group(x, func(cell int, which []int, x [][]float64) {
@@ -68,6 +91,16 @@ func (a spread) magnitude() float64 { return math.Hypot(a.mean, a.variation()) }
 func (m *layout) spreads(c []float64, states int) []spread {
 	all := make([]spread, states)
 	for i, k := range m.cells {
+		if len(m.series) > 0 {
+			space := borrow()
+			values := m.atNodes(c, i, expr.Variable{}, space)
+			vec.Mul(values, values, k.interior.root)
+			mean := vec.Dot(values, k.interior.root)
+			vec.Axpy(values, -mean, k.interior.root, values)
+			all[0] = all[0].plus(spread{k.volume, mean, k.volume * squares(values)})
+			space.release()
+			continue
+		}
 		for state := range all {
 			moments := k.moments(m.own(c, i), state)
 			mean := moments[0]
@@ -151,11 +184,10 @@ func (f *field) Resolution() (cells []int, degree int) {
 	return cells, degree
 }
 
-// Boxes returns the corners of the field's cells.
-func (f *field) Boxes() [][2][]float64 {
-	boxes := make([][2][]float64, len(f.cells))
-	for i, k := range f.cells {
-		boxes[i] = [2][]float64{k.lo[:f.dim], k.hi[:f.dim]}
+// Boxes returns the corners of the field's cells, divided further where a series is steep.
+func (f *field) Boxes() (boxes [][2][]float64) {
+	for _, k := range f.cells {
+		f.series.graded(k.box, func(b box) { boxes = append(boxes, [2][]float64{b.lo[:f.dim], b.hi[:f.dim]}) })
 	}
 	return boxes
 }
@@ -176,7 +208,7 @@ func (s *system) fromValues(values func(state int, x [][]float64, out []float64)
 
 // transfer is the guess that carries coefficients over from another mesh.
 func (m *slab) transfer(from []float64) guess {
-	fit := m.fromValues(func(state int, x [][]float64, out []float64) { m.evaluate(from, state, expr.Index{}, x, out) })
+	fit := m.fromValues(func(state int, x [][]float64, out []float64) { m.evaluateCells(from, state, expr.Index{}, x, out) })
 	return func(k *cell, c []float64) {
 		i := m.tree.nearest(k.centre())
 		old, own := m.cells[i], m.own(from, i)

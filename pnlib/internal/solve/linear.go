@@ -23,8 +23,9 @@ type linearisation struct {
 	weights     []float64 // by row of the residual
 	ties        []tie
 	squares     leastSquares
-	kernels     []span // by cell, among the unknowns of the least-squares problem
-	free        int    // their number
+	kernels     []span  // by cell, among the unknowns of the least-squares problem
+	border      *border // nil without an expansion
+	free        int     // their number
 }
 
 // tie is the derivative of some minimised rows in the coefficients (rows) of one cell.
@@ -81,7 +82,11 @@ func (m *slab) linearise(ctx context.Context, c, before []float64, in inputs, sc
 	for _, g := range l.groups {
 		vec.Fill(l.weights[g.at:][:g.size], g.weight)
 	}
-	return l, l.factor(ctx)
+	err := l.factor(ctx)
+	if err == nil && m.expanded != nil {
+		l.border = l.newBorder()
+	}
+	return l, err
 }
 
 // factor factorises the least-squares problem in the cells' kernels.
@@ -210,7 +215,9 @@ func (l *linearisation) step(r dense.Matrix) dense.Matrix {
 	scaleColumns(rest, l.weights)
 	y := l.squares.solve(work)
 	scaleAll(y, -1)
-	l.addKernels(change, y)
+	if l.addKernels(change, y); l.border != nil {
+		l.extend(change, r)
+	}
 	return change
 }
 

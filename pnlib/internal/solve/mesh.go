@@ -68,7 +68,7 @@ func (s *system) firstCut(b box) (axis int, at float64) {
 		return axis, at
 	}
 	for _, c := range s.corners {
-		if c.singular() && b.holds(c.at) {
+		if (c.singular() || c.expanded) && b.holds(c.at) {
 			offer(0, c.at[0], 1e-3)
 			offer(1, c.at[1], 1e-3)
 		}
@@ -76,16 +76,17 @@ func (s *system) firstCut(b box) (axis int, at float64) {
 	if axis >= 0 {
 		return axis, at
 	}
-	// A solution continued into a round hole is singular there, so cells are kept near their distance from its centre in size.
+	// A solution continued into a round hole is singular there, so cells are kept near their distance from its centre in size, unless a series takes that.
+	expanded := len(s.expansion) > 0 && s.expansion[0].exponent < 0
 	for _, hole := range s.Domain.Discs {
 		distance := max(hole.Radius, b.distance(&[3]float64{hole.Centre[0], hole.Centre[1], b.lo[2]}))
 		for a, centre := range hole.Centre {
 			reach := max(centre-b.lo[a], b.hi[a]-centre)
 			switch {
-			case b.width(a) <= 2*distance:
+			case b.width(a) <= 2*distance, expanded && b.distance(&[3]float64{hole.Centre[0], hole.Centre[1]}) > 0:
 			case centre > b.lo[a]+b.width(a)/100 && centre < b.hi[a]-b.width(a)/100:
 				offer(a, centre, 0)
-			default:
+			case !expanded:
 				offer(a, centre+math.Copysign(max(distance, 0.4*reach), b.middle(a)-centre), 0.1)
 			}
 		}

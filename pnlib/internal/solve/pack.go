@@ -9,6 +9,7 @@ import (
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
 // Pack returns the solution as plain arrays.
@@ -19,6 +20,9 @@ import (
 // state, the coefficients of products of the Legendre polynomials √(2k+1)·P_k on
 // the first box, by total degree and then by falling powers of x and of y. A
 // cell's coefficients end with one multiplier for each row of "sources", if any.
+// "series", if present, has a row for each harmonic series that is added to the
+// polynomials: the two parts of its centre and of its scale, its exponent and
+// its number of powers. Their coefficients follow those of the last cell.
 // "error_cells" and "error_coefficients" hold the estimated error likewise,
 // and "error_rounding" a floor of the error bar for each state.
 // Problems with null functions add these under "null1_", "null2_" and so on.
@@ -30,7 +34,9 @@ func (s *Solution) Pack() map[string]dense.Matrix {
 		for i, k := range m.cells {
 			copy(cells.Row(i), slices.Concat([]float64{float64(k.degree)}, k.inner.lo[:dim], k.inner.hi[:dim], k.lo[:dim], k.hi[:dim]))
 		}
-		arrays[prefix+"cells"], arrays[prefix+"coefficients"] = cells, single(c)
+		if arrays[prefix+"cells"], arrays[prefix+"coefficients"] = cells, single(c); len(m.series) > 0 {
+			arrays[prefix+"series"] = m.series.pack()
+		}
 	}
 	add("", s.whole, s.c)
 	if e := s.estimate(); e.c != nil {
@@ -65,6 +71,25 @@ func (s *Solution) UnpackEnsemble(thetas, rows dense.Matrix) *Ensemble {
 	return &Ensemble{s, thetas, band(rows, 1, thetas.Cols)}
 }
 
+func (all expansion) pack() dense.Matrix {
+	table := dense.New(len(all), 6)
+	for i, e := range all {
+		copy(table.Row(i), []float64{real(e.centre), imag(e.centre), real(e.scale), imag(e.scale), e.exponent, float64(e.powers)})
+	}
+	return table
+}
+
+func unpackExpansion(table dense.Matrix) (all expansion, ok bool) {
+	for i := range table.Rows {
+		row := table.Row(i)
+		if len(row) != 6 || !vec.Finite(row...) || row[5] < 0 || row[5] > mostPowers {
+			return nil, false
+		}
+		all = append(all, series{complex(row[0], row[1]), complex(row[2], row[3]), row[4], int(row[5])})
+	}
+	return all, true
+}
+
 func nullPrefix(i int) string { return "null" + strconv.Itoa(i+1) + "_" }
 
 var errDamaged = errors.New("the saved solution does not fit its problem")
@@ -83,6 +108,7 @@ func Unpack(p *Problem, theta []float64, arrays map[string]dense.Matrix) (*Solut
 		return nil, errDamaged
 	}
 	r := &run{system: s, ctx: context.Background(), in: inputs{theta: dense.Column(slices.Clone(theta))}, goal: goal{arrays["goal"].At(0, 0), arrays["goal"].At(0, 1)}, strictness: 1}
+	s.expansion = whole.series
 	solution := r.solution(s.slice(whole.cells, c))
 	if arrays["error_cells"].Rows > 0 {
 		e := &estimate{rounding: arrays["error_rounding"].Data}
@@ -131,7 +157,11 @@ func (s *system) unpackLayout(arrays map[string]dense.Matrix, prefix string) (*l
 	if table.Rows == 0 || table.Cols != 1+4*s.dim || c.Rows != 1 {
 		return nil, nil, errDamaged
 	}
-	outlines, size := make([]outline, table.Rows), 0
+	series, ok := unpackExpansion(arrays[prefix+"series"])
+	if !ok || len(series) > 0 && (s.dim != 2 || s.States != 1 || s.marching) {
+		return nil, nil, errDamaged
+	}
+	outlines, size := make([]outline, table.Rows), series.size()
 	for i := range outlines {
 		row := table.Row(i)
 		o := outline{box: newBox(row[1+2*s.dim:][:s.dim], row[1+3*s.dim:]), degree: int(row[0])}
@@ -152,7 +182,7 @@ func (s *system) unpackLayout(arrays map[string]dense.Matrix, prefix string) (*l
 	if len(cells) != len(outlines) {
 		return nil, nil, errDamaged
 	}
-	m := newLayout(cells, func(k *cell) box { return k.inner })
+	m := newLayout(cells, series, func(k *cell) box { return k.inner })
 	for i, k := range cells {
 		// Another release may bound a cut cell otherwise. The polynomials are then fitted anew.
 		if saved := newBox(table.Row(i)[1:][:s.dim], table.Row(i)[1+s.dim:][:s.dim]); saved != k.inner {

@@ -2,6 +2,7 @@ package solve
 
 import (
 	"math"
+	"sync"
 
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
@@ -21,6 +22,8 @@ type slab struct {
 	length int // of the residual
 	work   int // the multiplications of one residual, roughly
 	volume float64
+	// expanded returns the residual (columns) of each function of the expansion.
+	expanded func() dense.Matrix
 }
 
 // joint is a link within a slab.
@@ -33,13 +36,16 @@ type joint struct {
 
 // newSlab joins cells to one another and to the slab before, if any. It reuses the faces of an old slab, if any.
 func (s *system) newSlab(cells []*cell, before, old *slab) *slab {
-	m := &slab{system: s, layout: newLayout(cells, func(k *cell) box { return k.box }), before: before,
+	m := &slab{system: s, layout: newLayout(cells, s.expansion, func(k *cell) box { return k.box }), before: before,
 		rows: make([]span, len(cells)), links: make([]joint, 0, s.dim*len(cells)+2)}
 	for i, k := range cells {
 		m.rows[i] = span{m.length, s.States * (k.basis + 1)}
 		m.length += m.rows[i].size
 		m.work += k.unknowns * k.interior.size() * 4
 		m.volume += k.volume
+	}
+	if len(s.expansion) > 0 {
+		m.expanded = sync.OnceValue(m.expansionSlopes)
 	}
 	add := func(l *link, upper, lower int, earlier bool) {
 		if l != nil {
@@ -175,6 +181,9 @@ func (m *slab) assemble(c, before dense.Matrix, evaluate evaluator) dense.Matrix
 			dense.MulAdd(out, m.beside(j, side, c, before), j.slopes[side].matrix)
 		}
 	})
+	if m.expanded != nil {
+		dense.MulAdd(r, columns(c, m.size-m.series.size(), m.series.size()), m.expanded())
+	}
 	return r
 }
 

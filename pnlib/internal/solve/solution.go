@@ -35,7 +35,7 @@ func join(pieces []*piece) (*layout, []float64) {
 	for _, p := range pieces {
 		cells, c = append(cells, p.cells...), append(c, p.c...)
 	}
-	whole := newLayout(cells, func(k *cell) box { return k.inner })
+	whole := newLayout(cells, pieces[0].series, func(k *cell) box { return k.inner })
 	return &whole, c
 }
 

@@ -13,11 +13,12 @@ import (
 type system struct {
 	Problem
 	closure
-	dim     int
-	bounds  box
-	offsets []int  // of the inputs in θ, and then its length
-	knots   [3]int // the most pieces of any input, by axis
-	corners []corner
+	dim       int
+	bounds    box
+	offsets   []int  // of the inputs in θ, and then its length
+	knots     [3]int // the most pieces of any input, by axis
+	corners   []corner
+	expansion expansion
 
 	interior   *form
 	sides      []*form // by side; nil without conditions
@@ -61,6 +62,7 @@ func newSystem(p *Problem, c closure) (*system, error) {
 	s.compilePins()
 	s.findCorners()
 	s.classify()
+	s.expand()
 	s.features = sync.OnceValue(s.findFeatures)
 	return s, nil
 }

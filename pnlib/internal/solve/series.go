@@ -1,0 +1,241 @@
+package solve
+
+import (
+	"math"
+	"math/cmplx"
+	"slices"
+
+	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
+)
+
+// Solutions of Poisson's equation are singular at a re-entrant corner, and continue to a singularity within a round hole.
+// The harmonic series about such a point, added over the whole domain, leaves the polynomials a smooth function and
+// spares the cells that would close in on it. Being harmonic and smooth across faces, it enters only the conditions.
+
+// series is a logarithm and the real and imaginary parts of the first powers of w^exponent, where w = (z − centre)·scale.
+type series struct {
+	centre, scale complex128
+	exponent      float64 // −1 about a hole, on whose edge |w| = 1
+	powers        int
+}
+
+func (e series) size() int { return 1 + 2*e.powers }
+
+// expansion is a list of series, whose coefficients follow those of the cells.
+type expansion []series
+
+func (all expansion) size() (n int) {
+	for _, e := range all {
+		n += e.size()
+	}
+	return n
+}
+
+// tabulate returns a derivative of the functions (rows) at points.
+func (all expansion) tabulate(order expr.Index, x [][]float64, space *scratch) dense.Matrix {
+	table, at := space.rawMatrix(all.size(), len(x[0])), 0
+	for _, e := range all {
+		e.tabulate(band(table, at, e.size()), order, x)
+		at += e.size()
+	}
+	return table
+}
+
+func (e series) tabulate(table dense.Matrix, order expr.Index, x [][]float64) {
+	// A derivative of the power λ is a falling factorial of λ times that power over (z − centre)^order, and i for each one along y.
+	var factorials [mostPowers + 1]float64
+	for k := range e.powers + 1 {
+		factorials[k] = 1
+		for j := range order.Order() {
+			if k > 0 || j > 0 {
+				factorials[k] *= float64(k)*e.exponent - float64(j)
+			}
+		}
+	}
+	for i := range table.Cols {
+		var base, logarithm complex128
+		w := (complex(x[0][i], x[1][i]) - e.centre) * e.scale
+		switch square := real(w)*real(w) + imag(w)*imag(w); {
+		case e.exponent > 0:
+			logarithm = complex(math.Log(square)/2, math.Atan2(imag(w), real(w)))
+			base = cmplx.Rect(math.Exp(e.exponent*real(logarithm)), e.exponent*imag(logarithm))
+		case square < 0.5: // well within the hole, where only a figure's grid may ask
+			w, base = 1, 1
+		default:
+			logarithm, base = complex(math.Log(square)/2, 0), complex(real(w)/square, -imag(w)/square)
+		}
+		term := [4]complex128{1, 1i, -1, -1i}[order[1]%4]
+		for range order.Order() {
+			term *= e.scale / w
+			logarithm = term * complex(factorials[0], 0)
+		}
+		// The angle would not be continuous around a hole, nor the distance's logarithm bounded at a corner.
+		if table.Data[i] = real(logarithm); e.exponent > 0 {
+			table.Data[i] = imag(logarithm)
+		}
+		for k := 1; k <= e.powers; k++ {
+			term *= base
+			table.Data[(2*k-1)*table.Stride+i], table.Data[2*k*table.Stride+i] = factorials[k]*real(term), factorials[k]*imag(term)
+		}
+	}
+}
+
+// add adds a derivative of the sum with the coefficients a to values at points.
+func (all expansion) add(values, a []float64, order expr.Index, x [][]float64) {
+	if len(all) == 0 || squares(a) == 0 {
+		return
+	}
+	space := borrow()
+	defer space.release()
+	for lo := 0; lo < len(values); lo += pointsAtOnce {
+		hi := min(lo+pointsAtOnce, len(values))
+		space.reset()
+		dense.MulAdd(single(values[lo:hi]), single(a), all.tabulate(order, [][]float64{x[0][lo:hi], x[1][lo:hi]}, space))
+	}
+}
+
+// mostPowers bounds a series, and mostSeries an expansion, whose functions each cost a solve.
+const mostPowers, mostSeries = 9, 8
+
+// expand gives Poisson's equation its series. Problems with inputs get none, since their derivatives would need them too.
+func (s *system) expand() {
+	if len(s.Inputs) > 0 || !s.poisson() {
+		return
+	}
+	diameter := math.Hypot(s.bounds.width(0), s.bounds.width(1))
+	if len(s.Domain.Discs) <= mostSeries {
+		for _, hole := range s.Domain.Discs {
+			s.expansion = append(s.expansion, series{complex(hole.Centre[0], hole.Centre[1]), complex(1/hole.Radius, 0), -1, mostPowers})
+		}
+	}
+	for i, at := range s.Domain.Corners() {
+		// The powers are cut along the outer bisector, which must not meet the domain again.
+		c, inwards := &s.corners[i], cmplx.Rect(1, at.From+at.Angle/2)
+		centre := complex(c.at[0], c.at[1])
+		if c.singular() && len(s.expansion) < mostSeries && s.outside(centre, -inwards*complex(diameter, 0)) {
+			powers := min(int(2.9/c.exponent), mostPowers)
+			s.expansion = append(s.expansion, series{centre, cmplx.Conj(inwards) / complex(diameter, 0), c.exponent, powers})
+			c.exponent, c.expanded = min(c.exponent*float64(powers+1), 2), true
+		}
+	}
+}
+
+// poisson reports whether the problem is a·Δu = f in a plane, with the value or the normal derivative given on each side.
+func (s *system) poisson() bool {
+	terms := s.interior.terms
+	if s.dim != 2 || s.Domain.Time || s.Periodic != [3]bool{} || len(s.Interfaces) > 0 || !s.interior.affine || len(terms) != 2 ||
+		slices.ContainsFunc(terms, func(t term) bool { return t.Order[0] != 2 && t.Order[1] != 2 || t.Order.Order() != 2 }) ||
+		!expr.Sub(terms[0].slope, terms[1].slope).IsZero() {
+		return false
+	}
+	for i, f := range s.sides {
+		if f == nil || len(f.exprs) != 1 || !f.affine {
+			return false
+		}
+		e, normal := f.exprs[0], s.Domain.Sides[i].Normal
+		across := expr.Sub(expr.Mul(e.Partial(expr.Index{1}), normal[1]), expr.Mul(e.Partial(expr.Index{0, 1}), normal[0]))
+		if e.Order() > 1 || e.Order() == 1 && !(across.IsZero() && e.Partial(expr.Index{}).IsZero()) {
+			return false
+		}
+	}
+	return true
+}
+
+// outside reports whether a segment that leaves the boundary stays out of the domain.
+func (s *system) outside(from, along complex128) bool {
+	const samples = 512
+	x := [][]float64{make([]float64, samples), make([]float64, samples)}
+	for i := range samples {
+		z := from + along*complex(float64(i+1)/samples, 0)
+		x[0][i], x[1][i] = real(z), imag(z)
+	}
+	return !slices.Contains(s.Domain.Mask(x), true)
+}
+
+// border joins an expansion to a linearisation. Each function, less what the polynomials can cancel of it, is one more least-squares unknown.
+type border struct {
+	changes dense.Matrix // of all coefficients (columns), for orthonormal combinations of the functions
+	left    dense.Matrix // the weighted residuals that those leave
+}
+
+// expansionSlopes returns the residual (columns) of each function of the expansion.
+func (m *slab) expansionSlopes() dense.Matrix {
+	r, space := dense.New(m.expansion.size(), m.length), borrow()
+	defer space.release()
+	for _, j := range m.links {
+		if j.side < 0 {
+			continue
+		}
+		space.reset()
+		p, out := j.patches[0], columns(r, j.at, j.size)
+		x := p.cell.inner.points(p.xi)
+		for i, slope := range m.slopes(p, nil, inputs{scratch: space}) {
+			dense.RowProductsAdd(out, m.expansion.tabulate(p.form.terms[i].Order, x, space), single(slope))
+		}
+		p.weigh(out)
+	}
+	return r
+}
+
+// newBorder needs the rest of the linearisation.
+func (l *linearisation) newBorder() *border {
+	// The ridge keeps a function that the cells resolve from growing against them.
+	const ridge = 1e-7
+	slopes := l.expanded()
+	changes, left := l.step(slopes), dense.New(slopes.Rows, l.length+slopes.Rows)
+	assign(left, slopes)
+	scaleColumns(columns(left, 0, l.length), l.weights)
+	for k := range left.Rows {
+		left.Set(k, l.length+k, ridge*vec.Norm(left.Row(k)))
+		changes.Set(k, l.size-left.Rows+k, 1)
+	}
+	residuals := columns(left, 0, l.length)
+	assign(residuals, slopes)
+	l.addTies(residuals, changes, dense.Matrix{})
+	scaleColumns(residuals, l.weights)
+	space := borrow()
+	defer space.release()
+	factor := space.rawMatrix(left.Rows, left.Cols)
+	assign(factor, left)
+	factorLQ(factor, factor.Rows, space)
+	for k := range factor.Rows {
+		liftPivot(factor, k, vec.Norm(factor.Row(k)))
+	}
+	dense.SolveLower(columns(factor, 0, factor.Rows), changes)
+	dense.SolveLower(columns(factor, 0, factor.Rows), residuals)
+	return &border{changes, residuals}
+}
+
+// extend adds the expansion's part to the steps that the polynomials take from the residuals r.
+func (l *linearisation) extend(steps, r dense.Matrix) {
+	left, shares := r.Clone(), dense.New(r.Rows, l.border.left.Rows)
+	l.addTies(left, steps, dense.Matrix{})
+	scaleColumns(left, l.weights)
+	dense.DotsAdd(shares, left, l.border.left)
+	scaleAll(shares, -1)
+	dense.MulAdd(steps, shares, l.border.changes)
+}
+
+// graded halves a box until each part is small beside its distance from the singularities.
+func (all expansion) graded(b box, visit func(box)) {
+	width := max(b.width(0), b.width(1))
+	if !slices.ContainsFunc(all, func(e series) bool {
+		reach := 1 / cmplx.Abs(e.scale)
+		if e.exponent > 0 {
+			reach *= 1e-6
+		}
+		return width > 1.5*max(reach, b.distance(&[3]float64{real(e.centre), imag(e.centre)}))
+	}) {
+		visit(b)
+		return
+	}
+	axis := 0
+	if b.width(1) > b.width(0) {
+		axis = 1
+	}
+	lower, upper := b.cut(axis, b.middle(axis))
+	all.graded(lower, visit)
+	all.graded(upper, visit)
+}
