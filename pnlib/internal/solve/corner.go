@@ -93,7 +93,8 @@ func (s *system) cornerOf(k *cell) (found *corner) {
 	alike := false
 	for i := range s.corners {
 		switch c := &s.corners[i]; {
-		case !k.inner.holds(c.at):
+		// The bounds of a cut cell may miss a tip.
+		case !k.holds(c.at) || k.inner.distance(&[3]float64{c.at[0], c.at[1], k.inner.lo[2]}) > 0.01*max(k.inner.width(0), k.inner.width(1)):
 		case found == nil || c.singular() && !found.singular():
 			found, alike = c, false
 		case c.singular() == found.singular():

@@ -200,7 +200,7 @@ func (n *nodes) addGalerkin(out dense.Matrix, terms []product) {
 // weigh turns rows of values on a link into residuals. Their mean counts for more than the
 // rest, because a lack of conservation pollutes the whole domain while other jumps stay local.
 func (n *nodes) weigh(values dense.Matrix) {
-	const emphasis = 3
+	const emphasis = 6
 	if values.Cols == 1 {
 		return
 	}
