@@ -5,6 +5,7 @@
 package main
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"log"
@@ -38,6 +39,7 @@ var (
 	block = problem{operator("-lap(u) + u^3", pnlib.UnitCube), "sin(pi*x)*sin(pi*y)*z*(1-z)*exp(z)", 1, [3]int{1000, 10000, 100000}, [3]int{2, 3, 4}}
 	oval  = problem{operator("-lap(u) + u^3", pnlib.Ellipse(0, 0, 2, 1)), "(1-x^2/4-y^2)*cos(x+y)", 0.5, sheet.rows, [3]int{3, 4, 6}}
 	even  = problem{operator("u_xx^2 + u^2", pnlib.UnitInterval), "x*(1-x)*exp(x)", 0.5, rod.rows, [3]int{3, 5, 8}}
+	twin  = problem{even.eq, "x*(1-x)*(2+x)", 0.5, rod.rows, even.levels} // unlike even's, its u_xx never vanishes
 	fold  = problem{operator("-0.02*lap(u) - u + u^3", pnlib.UnitSquare), "sin(pi*x)*sin(pi*y)", 0.1, sheet.rows, [3]int{3, 4, 6}}
 )
 
@@ -103,7 +105,8 @@ func features() []feature {
 		{"Fit, 2D, only the amplitude given", func(size int) func() error {
 			return sheet.eq.Posterior(sheet.data(size).WithoutSigma(), pnlib.Prior{Amplitude: 5}).Err
 		}},
-		ofFit("Sample, 1D", rod, sample), ofFit("Sample, 2D", sheet, sample), ofFit("Sample, 3D", block, sample), ofFit("Sample, two modes", even, sample),
+		ofFit("Sample, 1D", rod, sample), ofFit("Sample, 2D", sheet, sample), ofFit("Sample, 3D", block, sample),
+		ofFit("Sample, two modes", twin, sample), ofFit("Sample, far from Gaussian", even, sample),
 		ofFit("Figure, 1D, SVG", rod, plot("u.svg")), ofFit("Figure, 2D, PNG", sheet, plot("u.png")), ofFit("Figure, ellipse, PDF", oval, plot("u.pdf")),
 		ofFit("Figure, 3D, PNG", block, plot("u.png")),
 		ofFit("Figure of residuals, 2D", sheet, func(p pnlib.Posterior) error { return p.Residuals().Plot().Save("r.png") }),
@@ -129,6 +132,8 @@ func features() []feature {
 	}
 }
 
+const patience = 20 * time.Second
+
 // measure runs one feature at one size in a child, which prints its time.
 func measure(program string, number int, size string) (string, error) {
 	dir, err := os.MkdirTemp("", "pnlab-features")
@@ -136,10 +141,14 @@ func measure(program string, number int, size string) (string, error) {
 		return "", err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	child := exec.Command(program, "-child", strconv.Itoa(number), "-sizes", size)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	child := exec.CommandContext(ctx, program, "-child", strconv.Itoa(number), "-sizes", size)
 	child.Dir, child.Env, child.Stderr = dir, append(os.Environ(), "PNLAB_CACHE=off"), os.Stderr
 	seconds, err := child.Output()
-	if err != nil {
+	if ctx.Err() != nil {
+		return fmt.Sprintf(" over %d | |", patience.Milliseconds()), nil
+	} else if err != nil {
 		return "", err
 	}
 	megabytes := child.ProcessState.SysUsage().(*syscall.Rusage).Maxrss / 1000
