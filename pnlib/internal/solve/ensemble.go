@@ -53,17 +53,78 @@ func (s *Solution) Ensemble(ctx context.Context, thetas dense.Matrix) *Ensemble 
 	return s.ensemble(ctx, thetas, 0)
 }
 
-// Draws is Ensemble for solutions that matter only through their spread. Each is solved to a percent of its distance from this one.
+// rough is the share of its distance from the centre to which a draw is solved.
+const rough = 0.01
+
+// Draws is Ensemble for solutions that matter only through their spread.
 func (s *Solution) Draws(ctx context.Context, thetas dense.Matrix) *Ensemble {
-	return s.ensemble(ctx, thetas, 0.01)
+	return s.ensemble(ctx, thetas, rough)
+}
+
+// batches shares out so many iterations, which take unequal times.
+func (s *Solution) batches(n int, do func(lo, count int)) {
+	par.Ranges(n, min(s.batch(), max(8, (n+7)/8)), func(_, lo, hi int) { do(lo, hi-lo) })
 }
 
 func (s *Solution) ensemble(ctx context.Context, thetas dense.Matrix, slack float64) *Ensemble {
 	e := s.newEnsemble(s.offset(thetas, 0))
-	par.Ranges(thetas.Cols, min(s.batch(), max(8, (thetas.Cols+7)/8)), func(_, lo, hi int) {
-		s.chords(ctx, band(e.c, lo, hi-lo), columns(e.thetas, lo, hi-lo), slack)
-	})
+	s.batches(thetas.Cols, func(lo, count int) { s.chords(ctx, band(e.c, lo, count), columns(e.thetas, lo, count), slack) })
 	return e
+}
+
+// Steering ties some more unknowns λ, which move θ, to the solution by as many equations.
+type Steering struct {
+	// Directions holds the change of θ for a unit of each λ.
+	Directions dense.Matrix
+	// Thetas returns θ (columns) for some of the draws, given their λ (rows).
+	Thetas func(draws []int, lambdas dense.Matrix) dense.Matrix
+	// Correct returns the changes of λ that would meet the equations, were the solutions linear about these.
+	Correct func(draws []int, lambdas dense.Matrix, trial *Ensemble) dense.Matrix
+}
+
+// Steer is Draws with unknowns λ, which it returns too. They are found along with the states, since a θ that is only
+// nearly right may have no solution. Stalled counts the draws that are NaN although the equations stayed defined.
+func (s *Solution) Steer(ctx context.Context, count int, by Steering) (e *Ensemble, lambdas dense.Matrix, stalled int) {
+	n, m, effects := len(s.c), by.Directions.Cols, s.push(by.Directions)
+	points, tolerance := dense.New(count, n+m), s.goal.tolerance(s.whole.spreads(s.c, s.system.States), s.tangents()[0].scale)
+	all, undefined := make([]int, count), make([]bool, count)
+	for j := range all {
+		all[j] = j
+		copy(points.Row(j), s.c)
+	}
+	step := func(draws []int) dense.Matrix {
+		at, steps := pick(points, draws), dense.New(len(draws), n+m)
+		trial := &Ensemble{s, by.Thetas(draws, columns(at, n, m)), columns(at, 0, n).Clone()}
+		var before, change dense.Matrix
+		for _, t := range s.tangents() {
+			own := columns(at, t.coefficients.at, t.size)
+			r := t.levelledResidual(own, before, trial.thetas, s.theta)
+			t.addTies(r, dense.Matrix{}, change)
+			before, change = own, t.step(r)
+			assign(columns(steps, t.coefficients.at, t.size), change)
+		}
+		accumulate(trial.c, 1, columns(steps, 0, n))
+		assign(columns(steps, n, m), by.Correct(draws, columns(at, n, m), trial))
+		dense.MulAdd(columns(steps, 0, n), columns(steps, n, m), effects)
+		for k, j := range draws {
+			undefined[j] = undefined[j] || !trial.Exists(k)
+		}
+		return steps
+	}
+	s.batches(count, func(lo, count int) {
+		how := iteration{step: step, norm: func(c []float64) float64 { return s.whole.norm(c, tolerance) }, width: n, slack: rough}
+		_, lost := how.settle(ctx, points, all[lo:lo+count])
+		for _, j := range lost {
+			vec.Fill(points.Row(j)[:n], math.NaN())
+		}
+	})
+	e = &Ensemble{s, by.Thetas(all, columns(points, n, m)), columns(points, 0, n).Clone()}
+	for j := range all {
+		if !e.Exists(j) && !undefined[j] {
+			stalled++
+		}
+	}
+	return e, columns(points, n, m), stalled
 }
 
 // chords solves at many θ with this solution's linearisation, to its tolerance or to a share of the distance
@@ -83,19 +144,23 @@ func (s *Solution) chords(ctx context.Context, c, thetas dense.Matrix, slack flo
 			return
 		}
 	}
-	total := s.whole.spreads(s.c, s.system.States)
+	byRow, total := thetas.T(), s.whole.spreads(s.c, s.system.States)
 	tolerance := s.goal.tolerance(total, s.tangents()[0].scale)
 	var before dense.Matrix
 	for _, t := range s.tangents() {
 		own := columns(c, t.coefficients.at, t.size)
+		how := iteration{norm: func(c []float64) float64 { return t.norm(c, tolerance) }, width: t.size, slack: slack, linear: t.linear}
+		how.step = func(rows []int) dense.Matrix {
+			return t.step(t.levelledResidual(pick(own, rows), pick(before, rows), pick(byRow, rows).T(), s.theta))
+		}
 		var lost []int
-		active, lost = t.settle(ctx, own, before, thetas, active, s.theta, tolerance, slack)
+		active, lost = how.settle(ctx, own, active)
 		for _, j := range lost {
 			p := &piece{slab: t.slab, c: slices.Clone(own.Row(j)), lin: t.linearisation}
 			if before.Rows > 0 {
 				p.previous = &piece{slab: t.before, c: before.Row(j), total: total}
 			}
-			if s.run(ctx, columns(thetas, j, 1).Clone().Data).rescue(p) {
+			if s.run(ctx, byRow.Row(j)).rescue(p) {
 				active = append(active, j)
 				copy(own.Row(j), p.c)
 			} else {
@@ -118,82 +183,10 @@ func (r *run) rescue(p *piece) bool {
 	return err == nil
 }
 
-// chord is the state of one solution's iteration. Lengths are in units of the tolerance.
-type chord struct {
-	anderson
-	start, last, best []float64
-	size, least       float64 // of the steps at the last point that was kept, and at the best
-	radius            float64 // bounds the next move
-	halved            float64 // the size of the step when it last halved
-	idle              int     // rounds since then
-}
-
-// settle runs the chord method on the given rows of c, with Anderson's acceleration. It leaves those that it loses at their best point.
-func (t *tangent) settle(ctx context.Context, c, before, thetas dense.Matrix, rows []int, centre, tolerance []float64, slack float64) (settled, lost []int) {
-	const most, patience = 60, 10
-	chords, norm := make([]chord, c.Rows), func(c []float64) float64 { return t.norm(c, tolerance) }
-	for round := 0; len(rows) > 0; round++ {
-		at := dense.New(thetas.Rows, len(rows))
-		for i := range at.Rows {
-			for k, j := range rows {
-				at.Set(i, k, thetas.At(i, j))
-			}
-		}
-		steps := t.step(t.assemble(pick(c, rows), pick(before, rows), func(p *patch, c dense.Matrix, space *scratch) [][]float64 {
-			return t.levelled(p, c, inputs{theta: at, scratch: space}, inputs{theta: dense.Column(centre), scratch: space})
-		}))
-		var left []int
-		for k, j := range rows {
-			it, point, step := &chords[j], c.Row(j), steps.Row(k)
-			size := norm(step)
-			if round == 0 {
-				*it = chord{start: slices.Clone(point), best: slices.Clone(point), size: size, least: size, radius: size, halved: size}
-			} else if size < it.least {
-				it.least = size
-				copy(it.best, point)
-			}
-			if it.idle++; size < it.halved/2 {
-				it.halved, it.idle = size, 0
-			}
-			switch {
-			case size <= 0.1 || slack > 0 && size <= slack*norm(shifted(point, -1, it.start)):
-				vec.Add(point, point, step)
-				settled = append(settled, j)
-			case round == most || ctx.Err() != nil || !finite(it.least) || t.linear && !(size < 1e3*it.least) || !t.linear && it.idle > patience:
-				copy(point, it.best)
-				lost = append(lost, j)
-			case t.linear:
-				it.advance(point, step)
-				left = append(left, j)
-			default:
-				it.trust(point, step, size, norm)
-				left = append(left, j)
-			}
-		}
-		rows = left
-	}
-	return settled, lost
-}
-
-// trust is advance within a trust region. Far from its linearisation, a nonlinear equation's steps overshoot by orders of magnitude.
-func (it *chord) trust(point, step []float64, size float64, norm func([]float64) float64) {
-	overshot := !(size <= 4*it.size)
-	if !overshot {
-		if size < it.size {
-			it.radius *= 2
-		}
-		it.last, it.size = append(it.last[:0], point...), size
-		it.advance(point, step)
-	}
-	move := step
-	vec.Sub(move, point, it.last)
-	length := norm(move)
-	if overshot {
-		it.radius = length / 2
-	}
-	if length > it.radius {
-		vec.Axpy(point, it.radius/length, move, it.last)
-	}
+func (t *tangent) levelledResidual(c, before, thetas dense.Matrix, centre []float64) dense.Matrix {
+	return t.assemble(c, before, func(p *patch, c dense.Matrix, space *scratch) [][]float64 {
+		return t.levelled(p, c, inputs{theta: thetas, scratch: space}, inputs{theta: dense.Column(centre), scratch: space})
+	})
 }
 
 // levelled returns a patch's values, with each stationary equation multiplied so that its highest derivative has the
@@ -228,42 +221,6 @@ func (s *system) levelled(p *patch, c dense.Matrix, in, centre inputs) [][]float
 	return values
 }
 
-// anderson accelerates a fixed-point iteration. For linear equations it is GMRES, which converges where the iteration itself does not.
-type anderson struct {
-	// turns are the changes of the step, made orthonormal, and moves the matching changes of the point after the step.
-	turns, moves        [][]float64
-	lastStep, lastPoint []float64
-}
-
-// advance moves a point, given the iteration's step there, which it spoils.
-func (a *anderson) advance(point, step []float64) {
-	const depth = 12
-	vec.Add(point, point, step)
-	turn, move := a.lastStep, a.lastPoint
-	if a.lastStep, a.lastPoint = slices.Clone(step), slices.Clone(point); turn == nil {
-		return
-	}
-	if len(a.turns) == depth {
-		a.turns, a.moves = nil, nil
-	}
-	vec.Sub(turn, step, turn)
-	vec.Sub(move, point, move)
-	whole := squares(turn)
-	for i, earlier := range a.turns {
-		part := vec.Dot(earlier, turn)
-		vec.Axpy(turn, -part, earlier, turn)
-		vec.Axpy(move, -part, a.moves[i], move)
-	}
-	if rest := squares(turn); rest > 1e-12*whole {
-		vec.Scale(turn, 1/math.Sqrt(rest), turn)
-		vec.Scale(move, 1/math.Sqrt(rest), move)
-		a.turns, a.moves = append(a.turns, turn), append(a.moves, move)
-	}
-	for i, turn := range a.turns {
-		vec.Axpy(point, -vec.Dot(turn, step), a.moves[i], point)
-	}
-}
-
 // pick copies some rows of m, if it has any.
 func pick(m dense.Matrix, rows []int) dense.Matrix {
 	if m.Rows == 0 {
@@ -286,6 +243,39 @@ func (e *Ensemble) Exists(j int) bool { return finite(squares(e.c.Row(j))) }
 func (e *Ensemble) Set(j int, other *Ensemble, k int) {
 	copy(e.c.Row(j), other.c.Row(k))
 	assign(columns(e.thetas, j, 1), columns(other.thetas, k, 1))
+}
+
+// Pick returns some of the solutions, which may repeat.
+func (e *Ensemble) Pick(members []int) *Ensemble {
+	return &Ensemble{e.from, pick(e.thetas.T(), members).T(), pick(e.c, members)}
+}
+
+// Join returns the solutions of e, which may be nil, and then those of another ensemble on the same mesh.
+func (e *Ensemble) Join(other *Ensemble) *Ensemble {
+	if e == nil {
+		return other
+	}
+	return &Ensemble{e.from, dense.Beside(e.thetas, other.thetas), dense.Of(e.Len()+other.Len(), e.c.Cols, slices.Concat(e.c.Data, other.c.Data))}
+}
+
+// Solution returns one member, or nil if it does not exist. It has the error bar of the solution that the ensemble came from.
+func (e *Ensemble) Solution(j int) *Solution {
+	if !e.Exists(j) {
+		return nil
+	}
+	s, pieces := e.from, make([]*piece, len(e.from.pieces))
+	for i, t := range s.tangents() {
+		pieces[i] = &piece{slab: t.slab, c: e.c.Row(j)[t.coefficients.at:][:t.size], lin: t.linearisation, scale: t.scale}
+		if i > 0 {
+			pieces[i].previous = pieces[i-1]
+		}
+		if !s.system.constant {
+			pieces[i].lin = nil
+		}
+	}
+	member := s.run(context.Background(), columns(e.thetas, j, 1).Clone().Data).solution(pieces).memoise()
+	member.estimate = s.estimate
+	return member
 }
 
 // Function returns the states of one solution.

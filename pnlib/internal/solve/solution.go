@@ -91,19 +91,7 @@ func (s *Solution) At(ctx context.Context, theta []float64) (*Solution, error) {
 
 // Near is a quick At, for a θ nearby. It keeps the error bar, factors nothing unless it must, and returns nil if it fails.
 func (s *Solution) Near(ctx context.Context, theta []float64) *Solution {
-	c, pieces := dense.New(1, len(s.c)), make([]*piece, len(s.pieces))
-	if s.chords(ctx, c, dense.Column(theta), 0); !finite(squares(c.Data)) {
-		return nil
-	}
-	for i, t := range s.tangents() {
-		pieces[i] = &piece{slab: t.slab, c: c.Data[t.coefficients.at:][:t.size], lin: t.linearisation, scale: t.scale}
-		if i > 0 {
-			pieces[i].previous = pieces[i-1]
-		}
-	}
-	near := s.run(ctx, slices.Clone(theta)).solution(pieces).memoise()
-	near.estimate = s.estimate
-	return near
+	return s.Ensemble(ctx, dense.Column(theta)).Solution(0)
 }
 
 // follow goes by way of the midpoint if Newton's method fails, down to some depth.

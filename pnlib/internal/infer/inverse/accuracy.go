@@ -17,6 +17,14 @@ import (
 // The error bar joins that deviation in any case. In three dimensions each digit costs far more.
 func (s *setup) negligible() float64 { return []float64{0.05, 0.1, 0.3}[s.equations.Domain.Dim()-1] }
 
+// loosest bounds that error, as a share of a state's variation.
+func (s *setup) loosest() float64 {
+	if s.regression != nil && s.equations.Domain.Dim() == 3 {
+		return 0.025
+	}
+	return 5 * coarse
+}
+
 // adapt refines the mesh until the solver's error is negligible beside the states' response to a change of θ.
 func (m *mode) adapt(ctx context.Context, change []float64) error {
 	for range 3 {
@@ -25,7 +33,7 @@ func (m *mode) adapt(ctx context.Context, change []float64) error {
 			moved := tangent.Values(expr.Variable{Unknown: k}.Expr(), m.probes).Data
 			if share := math.Sqrt(vec.Distance2(moved, values)/float64(len(values))) / deviation(values); share > 0 {
 				m.response = max(m.response, share)
-				wanted = min(wanted, max(m.negligible()*share, 1e-10), 5*coarse)
+				wanted = min(wanted, max(m.negligible()*share, 1e-10), m.loosest())
 			}
 		}
 		if m.adapted = true; m.accuracy.Relative < 2*wanted {

@@ -47,6 +47,18 @@ func (m *mode) shifted(w dense.Matrix) dense.Matrix {
 	return v
 }
 
+// unshifted is the inverse of shifted, under Gaussian noise. R⁻¹ is Rᵀ times the posterior's precision.
+func (m *mode) unshifted(v dense.Matrix) dense.Matrix {
+	v = v.Clone()
+	for i, centre := range m.v {
+		vec.Affine(v.Row(i), 1, v.Row(i), -centre)
+	}
+	noise, prior := reciprocals(m.factor.sd), reciprocals(m.scale)
+	seen := dense.ScaleRows(dense.ScaleRows(dense.Product(m.jacobian.T(), v), noise), noise)
+	dense.MulAdd(dense.ScaleRows(dense.ScaleRows(v, prior), prior), m.jacobian, seen)
+	return m.factor.rootT(v)
+}
+
 func (c *component) Mode() []*expr.Expr { return c.unknowns }
 
 // InSource writes L[u] as the source, if that is an input of the posterior: it is known better than the solution's derivatives are.

@@ -178,7 +178,7 @@ func (s *setup) prepare(ctx context.Context, p Problem, rows model.Data) (*mode,
 		}
 		m.blocks = slices.Concat(m.blocks, []block{source}, unseen)
 		if s.regression != nil { // u is usually known about as well as the source's largest coefficients are
-			m.accuracy.Relative = max(1e-7, min(5*coarse, s.negligible()*s.regression.Noise()/vec.RMS(source.law.Mean)/math.Sqrt(float64(len(source.law.Mean)))*2))
+			m.accuracy.Relative = max(1e-7, min(s.loosest(), s.negligible()*s.regression.Noise()/vec.RMS(source.law.Mean)/math.Sqrt(float64(len(source.law.Mean)))*2))
 			if len(p.Unknowns) == 0 {
 				m.accuracy.Derivatives = 0.03
 			}

@@ -111,7 +111,12 @@ func (m *mode) moved(ctx context.Context, v []float64) (*mode, error) {
 		return &next, next.trace()
 	}
 	var err error
-	if next.solution, err = m.solution.At(ctx, m.blocks.theta(v)); err != nil && ctx.Err() == nil && m.equations.Domain.Time {
+	if m.accuracy.Derivatives > 0 && !m.equations.Domain.Time {
+		// A source moves little, unless towards a fold, where a shorter step is the quicker way on.
+		if next.solution = m.solution.Near(ctx, m.blocks.theta(v)); next.solution == nil {
+			return nil, errStalled
+		}
+	} else if next.solution, err = m.solution.At(ctx, m.blocks.theta(v)); err != nil && ctx.Err() == nil && m.equations.Domain.Time {
 		// An initial-value problem has one branch, which a fresh mesh may reach.
 		next.solution, err = next.restart(ctx, nil)
 	}

@@ -76,12 +76,32 @@ func (e *exact) Correct(ctx context.Context, bare *posterior.Mixture) (*posterio
 	const warning = "The posterior is not quite Gaussian, and the problem is too large to correct that by default: " +
 		"these are the Laplace approximation's means and error bars. Sample gives the exact ones, in time."
 	var (
-		before, after []float64
-		count         int
+		before []float64
+		near   []bool
+		count  int
 	)
+	for _, c := range e.components {
+		before, near = append(before, c.logEvidence), append(near, c.gaussian(ctx))
+	}
+	if !slices.Contains(near, false) {
+		return bare.With(nil), "", ctx.Err()
+	}
+	after := slices.Clone(before)
+	corrected := func(draws posterior.Ensemble) (*posterior.Mixture, string, error) {
+		mixture := bare.With(draws)
+		weights, total := normalise(after)
+		mixture.Components, mixture.LogEvidence = slices.Clone(bare.Components), bare.LogEvidence+total-logSumExp(before)
+		for k, weight := range weights {
+			mixture.Components[k].Weight = weight
+		}
+		return mixture, "", ctx.Err()
+	}
+	if draws, evidences := e.condition(ctx); draws != nil {
+		after = evidences
+		return corrected(draws)
+	}
 	for k, c := range e.components {
-		before, after = append(before, c.logEvidence), append(after, c.logEvidence)
-		if c.gaussian(ctx) {
+		if near[k] {
 			continue
 		}
 		budget := c.budget() / len(e.components)
@@ -110,20 +130,12 @@ func (e *exact) Correct(ctx context.Context, bare *posterior.Mixture) (*posterio
 		}
 		after[k] = p.LogEvidence + c.occam
 	}
-	if count == 0 {
-		return bare.With(nil), "", ctx.Err()
-	}
-	weights, total := normalise(after)
+	weights, _ := normalise(after)
 	chains, err := e.sample(ctx, weights, mcmc.Options{Draws: count, Seed: 1}, min(count/3, 500), 4)
 	if err != nil {
 		return nil, "", err
 	}
-	corrected := bare.With(chains.Draws)
-	corrected.Components, corrected.LogEvidence = slices.Clone(bare.Components), bare.LogEvidence+total-logSumExp(before)
-	for k, weight := range weights {
-		corrected.Components[k].Weight = weight
-	}
-	return corrected, "", nil
+	return corrected(chains.Draws)
 }
 
 func (e *exact) mixture() *posterior.Mixture {
@@ -306,15 +318,8 @@ func (m *mode) direct() bool {
 
 // sample gives each mode its share of the draws, which are to be worth so many independent ones if the thinning allows it.
 func (e *exact) sample(ctx context.Context, weights []float64, o mcmc.Options, worth, maxThinning int) (*posterior.Chains, error) {
-	random, labels, counts := rand.New(rand.NewPCG(o.Seed, 0x6d6f646573)), make([]int, o.Draws), make([]int, len(weights))
-	for k, j, sum := 0, 0, weights[0]; j < o.Draws; j++ {
-		for ; sum*float64(o.Draws) < float64(j)+0.5 && k < len(counts)-1; sum += weights[k] {
-			k++
-		}
-		labels[j] = k
-		counts[k]++
-	}
-	random.Shuffle(len(labels), func(i, j int) { labels[i], labels[j] = labels[j], labels[i] })
+	random := rand.New(rand.NewPCG(o.Seed, 0x6d6f646573))
+	labels, counts := apportion(random, weights, o.Draws)
 	chains := &posterior.Chains{Record: mcmc.Record{Method: mcmc.Direct, Thinning: 1, Modes: len(counts)}}
 	parts, logs := make([]posterior.Ensemble, len(counts)), make([][]float64, len(counts))
 	for k, c := range e.components {
@@ -357,6 +362,20 @@ func (e *exact) sample(ctx context.Context, weights []float64, o mcmc.Options, w
 		vec.Scale(logs[0], -1, logs[0])
 	}
 	return chains, ctx.Err()
+}
+
+// apportion returns so many labels, in a random order and in proportion to their weights, and the count of each.
+func apportion(random *rand.Rand, weights []float64, n int) (labels, counts []int) {
+	labels, counts = make([]int, n), make([]int, len(weights))
+	for k, j, sum := 0, 0, weights[0]; j < n; j++ {
+		for ; sum*float64(n) < float64(j)+0.5 && k < len(counts)-1; sum += weights[k] {
+			k++
+		}
+		labels[j] = k
+		counts[k]++
+	}
+	random.Shuffle(n, func(i, j int) { labels[i], labels[j] = labels[j], labels[i] })
+	return labels, counts
 }
 
 // independent returns exact draws of a mode that no readings bear on: its inputs are then exactly Gaussian.

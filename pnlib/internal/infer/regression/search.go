@@ -203,9 +203,11 @@ func (s *search) raiseLevels(levels []int) (*trial, []float64, error) {
 			r := now.residuals()
 			weighted, z := s.weighted(r), make([]float64, len(r))
 			vec.Scale(z, 1/math.Sqrt(max(vec.Dot(weighted, weighted)/float64(len(z)), now.variance/4)), weighted)
-			if pattern := s.Pattern(z, s.weight); pattern.P < 30*noise.Alarm && now.quadratic > 2*s.rounding() {
-				for _, levels := range [][]int{higher(now.levels, pattern.Levels), higher(now.levels, raised(pattern.Levels, 1)), raised(now.levels, 2)} {
-					if next == now {
+			if pattern := s.Pattern(z, s.weight); now.quadratic > 2*s.rounding() {
+				for k, levels := range [][]int{higher(now.levels, pattern.Levels), higher(now.levels, raised(pattern.Levels, 1)), raised(now.levels, 2)} {
+					// A large space spreads a faint pattern too thinly to gain from it, and costs the most to try.
+					n := float64(Dim(s.degree, levels))
+					if next == now && pattern.P < 30*noise.Alarm*math.Exp(-max(0, n-400)/200) && (k < 2 || n < MaxDim/2) {
 						next = try(levels, s.guess(levels), next)
 					}
 				}

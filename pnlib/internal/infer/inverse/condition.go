@@ -1,0 +1,241 @@
+package inverse
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
+	"github.com/pnlab/pnlab/pnlib/internal/infer/posterior"
+	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/num/par"
+	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
+	"github.com/pnlab/pnlab/pnlib/internal/solve"
+)
+
+// A few readings pin a source of many coordinates to a thin curved sheet, along which a random walk is slow.
+// Randomise-then-optimise (Bardsley, Solonen, Haario and Laine, 2014) draws from it directly. With ξ the
+// coordinates over their scale, ε the noise over its deviations S, and A the predictions' Jacobian in ξ at the
+// mode, it draws (ξ, ε) from the prior and adds (Aᵀλ, Sλ), with the λ for which G(ξ) + Sε is the readings.
+// The weight N(Aξ + Sε; 0, M)·|M|/|∇G(ξ)·Aᵀ + S²|, where M = AAᵀ + S², makes that exact, and its mean is the evidence.
+
+// condition returns weighted and resampled draws of all modes, and the log evidence of each. It returns nil if the method does not suit.
+func (e *exact) condition(ctx context.Context) (posterior.Ensemble, []float64) {
+	const draws = 1000
+	worth := []float64{600, 200, 200}[e.components[0].equations.Domain.Dim()-1]
+	samples, evidences := make([]*conditioned, len(e.components)), make([]float64, len(e.components))
+	for k, c := range e.components {
+		if len(c.terms) == 0 || c.source < 0 || c.blocks[c.source].Series != nil || c.noise.Student != 0 || c.affine || c.terms.rows() > len(c.v)/2 ||
+			slices.ContainsFunc(e.components[:k], func(other *component) bool { return other.branch == c.branch }) {
+			return nil, nil
+		}
+		if samples[k] = c.newConditioned(ctx, len(e.components) == 1); !samples[k].fill(ctx, max(20, worth*e.weights[k])) {
+			return nil, nil
+		}
+		_, total := samples[k].weights()
+		evidences[k] = total - math.Log(float64(len(samples[k].logs))) + c.occam
+	}
+	random, parts := rand.New(rand.NewPCG(1, 0x72746f)), make([]posterior.Ensemble, len(samples))
+	weights, _ := normalise(evidences)
+	labels, counts := apportion(random, weights, draws)
+	for k, s := range samples {
+		if counts[k] > 0 {
+			parts[k] = s.resample(random, counts[k])
+		}
+	}
+	return posterior.Interleave(parts, labels), evidences
+}
+
+// conditioned holds the weighted draws of one mode.
+type conditioned struct {
+	*component
+	alone bool // there is no other mode
+	// used lists the readings that have weight.
+	used []int
+	// directions is the change of v for each entry of λ, and gram is AAᵀ.
+	directions, gram dense.Matrix
+	// grids holds, for each term whose σ is open, the law that log σ is drawn from.
+	grids []grid
+
+	points [][]float64
+	logs   []float64
+	solved *solve.Ensemble
+}
+
+func (c *component) newConditioned(ctx context.Context, alone bool) *conditioned {
+	s := &conditioned{component: c, alone: alone, grids: make([]grid, len(c.terms))}
+	for i, weight := range c.weights {
+		if weight > 0 {
+			s.used = append(s.used, i)
+		}
+	}
+	a := dense.ScaleRows(s.inUse(c.jacobian), c.scale)
+	s.gram = dense.Gram(a.T())
+	s.directions = dense.ScaleRows(a, c.scale)
+	for k, t := range c.terms {
+		if t.Sigma != 0 {
+			continue
+		}
+		// The linearised model's law, a little flattened.
+		sigmas := slices.Clone(c.sigmas)
+		s.grids[k] = explore(func(x float64) float64 {
+			sigmas[k] = math.Exp(x)
+			return 0.8 * (c.evidence(ctx, c.scale, c.noiseOf(sigmas)) + c.noise.LogPrior(sigmas[k], t.variation()))
+		}, math.Log(c.sigmas[k]), 0.5, c.ranges[k][0]-0.5, math.Inf(1), true)
+	}
+	return s
+}
+
+// inUse returns the columns of the readings that have weight.
+func (s *conditioned) inUse(m dense.Matrix) dense.Matrix {
+	out := dense.New(m.Rows, len(s.used))
+	for i := range m.Rows {
+		copy(out.Row(i), vec.Pick(m.Row(i), s.used))
+	}
+	return out
+}
+
+// weights returns the draws' weights, and the log of their sum before. The determinant can all but
+// vanish far out in the tails, so none counts for more than √n times the mean (Ionides, 2008).
+func (s *conditioned) weights() (weights []float64, total float64) {
+	logs := slices.Clone(s.logs)
+	_, total = normalise(logs)
+	for j, log := range logs {
+		logs[j] = min(log, total-math.Log(float64(len(logs)))/2)
+	}
+	return normalise(logs)
+}
+
+// fill adds draws until they are worth so many independent ones, and reports whether that is within reach.
+func (s *conditioned) fill(ctx context.Context, wanted float64) bool {
+	const pilot, leastShare = 48, 0.05
+	for count, stalled := pilot, 0; ctx.Err() == nil; {
+		stalled += s.add(ctx, count)
+		weights, _ := s.weights()
+		worth, n := 1/vec.Dot(weights, weights), float64(len(s.logs))
+		switch {
+		case !(worth > leastShare*n) || float64(stalled) > 2+0.03*n: // those that stall are the most extreme
+			return false
+		case worth > 0.9*wanted || n > 4*wanted && worth > wanted/2:
+			return true
+		}
+		count = int(max(pilot/2, min(n*(wanted/worth-1), 4*n)))
+	}
+	return false
+}
+
+// start is a draw from the prior.
+type start struct {
+	v, noise, sd []float64
+	// factor is that of M, and log the weight's part from σ.
+	factor dense.Matrix
+	log    float64
+}
+
+// draw makes the one of some number from standard normals, which it overwrites.
+func (s *conditioned) draw(ctx context.Context, normals []float64, number int, random *rand.Rand) start {
+	d, sigmas := start{v: normals[:len(s.v)], noise: normals[len(s.v):], factor: s.gram.Clone()}, slices.Clone(s.sigmas)
+	for k, g := range s.grids {
+		if g.nodes == nil {
+			continue
+		}
+		weights, _ := normalise(g.logs)
+		// The rare large σ decide the widths beside a reading, so the first term's are spread evenly over the draws.
+		i, place := 0, random.Float64()
+		if d.log == 0 {
+			place = math.Mod(float64(number+1)*math.Phi, 1)
+		}
+		for left := place - weights[0]; left > 0 && i < len(weights)-1; left -= weights[i] {
+			i++
+		}
+		sigmas[k] = math.Exp(g.nodes[i] + g.step*(random.Float64()-0.5))
+		d.log += s.noise.LogPrior(sigmas[k], s.terms[k].variation()) + math.Log(g.step/weights[i])
+	}
+	d.sd = vec.Pick(s.noiseOf(sigmas), s.used)
+	vec.Mul(d.v, d.v, s.scale)
+	vec.Mul(d.noise, d.noise, d.sd)
+	for i, sd := range d.sd {
+		d.factor.Row(i)[i] += max(sd*sd, 1e-12*d.factor.At(i, i))
+	}
+	if dense.Cholesky(ctx, d.factor) != nil {
+		d.log = math.Inf(-1)
+	}
+	return d
+}
+
+// add makes more draws. Those for which no λ is found have no weight. It returns how many of them stalled.
+func (s *conditioned) add(ctx context.Context, count int) int {
+	first := len(s.logs)
+	normals, random := laplace.Normals(len(s.v)+len(s.used), first, count, 1).T(), rand.New(rand.NewPCG(uint64(first), 0x72746e))
+	starts, all, along := make([]start, count), make([]int, count), s.directions.T()
+	for j := range starts {
+		starts[j], all[j] = s.draw(ctx, normals.Row(j), first+j, random), j
+	}
+	points := func(draws []int, lambdas dense.Matrix) dense.Matrix {
+		v := dense.Product(lambdas, along)
+		for k, j := range draws {
+			vec.Add(v.Row(k), v.Row(k), starts[j].v)
+		}
+		return v
+	}
+	solved, lambdas, stalled := s.solution.Steer(ctx, count, solve.Steering{
+		Directions: s.blocks.push(s.v, s.directions),
+		Thetas: func(draws []int, lambdas dense.Matrix) dense.Matrix {
+			return s.blocks.thetas(points(draws, lambdas).T())
+		},
+		Correct: func(draws []int, lambdas dense.Matrix, trial *solve.Ensemble) dense.Matrix {
+			predictions, changes := s.terms.stack(len(draws), trial.Values).T(), dense.New(len(draws), len(s.used))
+			for k, j := range draws {
+				d, gaps := starts[j], changes.Row(k)
+				for i, gap := range vec.Pick(s.terms.subtract(predictions.Row(k)), s.used) {
+					gaps[i] = gap - d.noise[i] - d.sd[i]*d.sd[i]*lambdas.At(k, i)
+				}
+				dense.SolveLower(d.factor, dense.Column(gaps))
+				dense.SolveLowerT(d.factor, dense.Column(gaps))
+			}
+			return changes
+		},
+	})
+	v, logs := points(all, lambdas), make([]float64, count)
+	par.For(count, func(_, j int) { logs[j] = s.weigh(starts[j], lambdas.Row(j), v.Row(j), solved.Solution(j)) })
+	s.points, s.logs, s.solved = append(s.points, slices.Collect(slices.Chunk(v.Data, v.Cols))...), append(s.logs, logs...), s.solved.Join(solved)
+	return stalled
+}
+
+// weigh returns the log of a draw's weight.
+func (s *conditioned) weigh(d start, lambda, v []float64, solution *solve.Solution) float64 {
+	if solution == nil {
+		return math.Inf(-1)
+	}
+	slopes := dense.Product(s.inUse(s.terms.jacobian(solution)).T(), s.blocks.push(v, s.directions))
+	z, log := vec.Pick(dense.Product(dense.Of(1, len(v), v), s.jacobian).Data, s.used), d.log
+	for i, sd := range d.sd {
+		slopes.Row(i)[i] += sd * sd
+		z[i] += d.noise[i] + sd*sd*lambda[i]
+		log += math.Log(d.factor.At(i, i))
+	}
+	dense.SolveLower(d.factor, dense.Column(z))
+	// The determinant changes its sign at a fold, past which the draw is another mode's.
+	logDet, sign := mat.LogDet(mat.NewDense(len(z), len(z), slopes.Data))
+	if log -= logDet + s.noise.Loss(z, 1); !vec.Finite(log) || sign < 0 && !s.alone {
+		return math.Inf(-1)
+	}
+	return log
+}
+
+// resample returns so many draws of equal weight.
+func (s *conditioned) resample(random *rand.Rand, count int) posterior.Ensemble {
+	weights, _ := s.weights()
+	members, _ := apportion(random, weights, count)
+	kept := slices.Compact(slices.Sorted(slices.Values(members)))
+	for j, member := range members {
+		members[j], _ = slices.BinarySearch(kept, member)
+	}
+	v := dense.Of(len(kept), len(s.scale), slices.Concat(vec.Pick(s.points, kept)...)).T()
+	e, solved := s.ensemble(s.unshifted(v), laplace.Normals(1, 0, len(kept), 2).Data, true), s.solved.Pick(kept)
+	e.rough, e.stored, e.solutions = true, true, func() *solve.Ensemble { return solved }
+	return posterior.Select(e, members)
+}
