@@ -3,9 +3,13 @@ package pnlib_test
 import (
 	"fmt"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/pnlab/pnlab/pnlib"
 )
@@ -143,4 +147,55 @@ func TestDefaultBandsAllowForWhatThreeSitesCannotShow(t *testing.T) {
 	eq, truth := onInterval("-u_xx"), pnlib.Func("sin(pi*x)*exp(x)")
 	post := eq.Posterior(eq.Observe(eq.Apply(truth), []float64{0.25, 0.5, 0.75}).WithSigma(0.1), pnlib.Prior{})
 	expectBetween(t, "the coverage", sure(post.Band(0.95).Coverage(truth))(t), 0.9, 1)
+}
+
+// weakCubic has rows that leave u unsure by about its own size, where the Laplace approximation is far off.
+func weakCubic(d pnlib.Domain, truth pnlib.Function) (pnlib.Equation, pnlib.Data) {
+	eq := pnlib.Semilinear(0.03, "u^3", d, pnlib.Dirichlet)
+	return eq, eq.Simulate(truth, pnlib.Design{N: 40, Sigma: 4, Seed: 1})
+}
+
+// Draws given the rows alone, weighed by the readings' likelihood, are an independent route to the posterior and the evidence.
+func TestReadingsCorrectAWeakSourceAsBayesRuleDoes(t *testing.T) {
+	const sigma, draws = 0.25, 8000
+	eq, rows := weakCubic(pnlib.UnitInterval, sine)
+	x, y := []float64{0.3, 0.7, 0.5}, []float64{0.9, -0.2}
+	alone := eq.Posterior(rows, pnlib.Prior{})
+	var values [][]float64
+	for _, chains := range sure(alone.Sample(pnlib.Sampler{Draws: draws, Seed: 1}).Values(x))(t) {
+		values = append(values, slices.Concat(chains...))
+	}
+	weights := slices.Repeat([]float64{1}, draws)
+	for j := range weights {
+		for i, v := range y {
+			weights[j] *= distuv.Normal{Mu: v, Sigma: sigma}.Prob(values[i][j])
+		}
+	}
+	mean, sd := stat.PopMeanStdDev(values[2], weights)
+	post := eq.Posterior(rows.Join(pnlib.NewData(y, x[:2]).Of("u").WithSigma(sigma)), pnlib.Prior{})
+	gain := sure(post.Summary())(t).LogEvidence - sure(alone.Summary())(t).LogEvidence
+	expectBetween(t, "the evidence's error", gain-math.Log(stat.Mean(weights, nil)), -0.15, 0.15)
+	sample := post.Sample(pnlib.Sampler{Draws: 2000, Seed: 1})
+	for name, got := range map[string][2]pnlib.Function{"default": {post.Mean(), post.SD()}, "sample": {sample.Mean(), sample.SD()}} {
+		expectBetween(t, "the error of the mean in sds, by "+name, (sure(got[0].At(0.5))(t)-mean)/sd, -0.15, 0.15)
+		expectRatio(t, "the sd by "+name, sure(got[1].At(0.5))(t), sd, 0.1)
+	}
+	if method := sure(sample.Diagnostics())(t).Method; method != pnlib.Independence {
+		t.Errorf("the sample was made by %s", method)
+	}
+}
+
+func TestCorrectedDefaultFitsReopenWithTheirNumbers(t *testing.T) {
+	truth := pnlib.Func("1 - x^2 - y^2")
+	eq, rows := weakCubic(pnlib.Disc(0, 0, 1), truth)
+	for name, data := range map[string]pnlib.Data{"rows": rows, "readings": rows.Join(eq.Simulate(truth, pnlib.Design{N: 3, Sigma: 0.1, Seed: 2, Of: "u"}))} {
+		post, path := eq.Posterior(data, pnlib.Prior{}), filepath.Join(t.TempDir(), "post.npz")
+		if err := post.Save(path); err != nil {
+			t.Fatal(err)
+		}
+		sd := sure(post.SD().At(0.2, 0.1))(t)
+		if again := sure(pnlib.OpenPosterior(path).SD().At(0.2, 0.1))(t); again != sd || sd == sure(post.Laplace().SD().At(0.2, 0.1))(t) {
+			t.Errorf("with %s the sd is %v and reopens as %v; it should differ from Laplace's", name, sd, again)
+		}
+	}
 }

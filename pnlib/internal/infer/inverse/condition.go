@@ -22,31 +22,57 @@ import (
 // mode, it draws (ξ, ε) from the prior and adds (Aᵀλ, Sλ), with the λ for which G(ξ) + Sε is the readings.
 // The weight N(Aξ + Sε; 0, M)·|M|/|∇G(ξ)·Aᵀ + S²|, where M = AAᵀ + S², makes that exact, and its mean is the evidence.
 
-// condition returns weighted and resampled draws of all modes, and the log evidence of each. It returns nil if the method does not suit.
-func (e *exact) condition(ctx context.Context) (posterior.Ensemble, []float64) {
-	const draws = 1000
+// condition returns weighted draws of each mode, and its log evidence. It returns
+// nil if the method does not suit, or the draws are worth less than a share of their number.
+func (e *exact) condition(ctx context.Context, share float64) (samples []*conditioned, evidences []float64) {
 	worth := []float64{600, 200, 200}[e.components[0].equations.Domain.Dim()-1]
-	samples, evidences := make([]*conditioned, len(e.components)), make([]float64, len(e.components))
 	for k, c := range e.components {
-		if len(c.terms) == 0 || c.source < 0 || c.blocks[c.source].Series != nil || c.noise.Student != 0 || c.affine || c.terms.rows() > len(c.v)/2 ||
+		if len(c.terms) == 0 || c.source < 0 || c.blocks[c.source].Series != nil || c.noise.Student != 0 || c.direct() || c.terms.rows() > len(c.v)/2 ||
 			slices.ContainsFunc(e.components[:k], func(other *component) bool { return other.branch == c.branch }) {
 			return nil, nil
 		}
-		if samples[k] = c.newConditioned(ctx, len(e.components) == 1); !samples[k].fill(ctx, max(20, worth*e.weights[k])) {
+		s := c.newConditioned(ctx, len(e.components) == 1)
+		if !s.fill(ctx, max(20, worth*e.weights[k]), share) {
 			return nil, nil
 		}
-		_, total := samples[k].weights()
-		evidences[k] = total - math.Log(float64(len(samples[k].logs))) + c.occam
+		_, total := s.weights()
+		samples, evidences = append(samples, s), append(evidences, total-math.Log(float64(len(s.logs)))+c.occam)
 	}
+	return samples, evidences
+}
+
+// resample returns draws of equal weight from the weighted ones of all modes.
+func resample(samples []*conditioned, evidences []float64) posterior.Ensemble {
 	random, parts := rand.New(rand.NewPCG(1, 0x72746f)), make([]posterior.Ensemble, len(samples))
 	weights, _ := normalise(evidences)
-	labels, counts := apportion(random, weights, draws)
+	labels, counts := apportion(random, weights, correctionDraws)
 	for k, s := range samples {
-		if counts[k] > 0 {
-			parts[k] = s.resample(random, counts[k])
+		if weights, _ := s.weights(); counts[k] > 0 {
+			members, _ := apportion(random, weights, counts[k])
+			parts[k] = s.pick(members, 1)
 		}
 	}
-	return posterior.Interleave(parts, labels), evidences
+	return posterior.Interleave(parts, labels)
+}
+
+// chain returns a Metropolis chain whose proposals are fresh draws, and the share of them that it took.
+func (s *conditioned) chain(ctx context.Context, count int, seed uint64, progress func(done, total int)) (_ posterior.Ensemble, accepted float64) {
+	const batch = 512
+	random, first := rand.New(rand.NewPCG(seed, 0x72746d)), len(s.logs)
+	weights, _ := s.weights()
+	members, _ := apportion(random, weights, count) // the first is where the chain starts
+	for done := 0; done < count; done += batch {
+		if s.add(ctx, min(batch, count-done), seed); progress != nil {
+			progress(len(s.logs)-first, count)
+		}
+	}
+	for j, at := 0, members[0]; j < count; j++ {
+		if s.logs[first+j]-s.logs[at] > -random.ExpFloat64() {
+			at, accepted = first+j, accepted+1/float64(count)
+		}
+		members[j] = at
+	}
+	return s.pick(members, seed), accepted
 }
 
 // conditioned holds the weighted draws of one mode.
@@ -83,7 +109,7 @@ func (c *component) newConditioned(ctx context.Context, alone bool) *conditioned
 		sigmas := slices.Clone(c.sigmas)
 		s.grids[k] = explore(func(x float64) float64 {
 			sigmas[k] = math.Exp(x)
-			return 0.8 * (c.evidence(ctx, c.scale, c.noiseOf(sigmas)) + c.noise.LogPrior(sigmas[k], t.variation()))
+			return 0.7 * (c.evidence(ctx, c.scale, c.noiseOf(sigmas)) + c.noise.LogPrior(sigmas[k], t.variation()))
 		}, math.Log(c.sigmas[k]), 0.5, c.ranges[k][0]-0.5, math.Inf(1), true)
 	}
 	return s
@@ -110,19 +136,23 @@ func (s *conditioned) weights() (weights []float64, total float64) {
 }
 
 // fill adds draws until they are worth so many independent ones, and reports whether that is within reach.
-func (s *conditioned) fill(ctx context.Context, wanted float64) bool {
-	const pilot, leastShare = 48, 0.05
+func (s *conditioned) fill(ctx context.Context, wanted, share float64) bool {
+	const pilot, enough = 48, 100
 	for count, stalled := pilot, 0; ctx.Err() == nil; {
-		stalled += s.add(ctx, count)
+		stalled += s.add(ctx, count, 0)
 		weights, _ := s.weights()
 		worth, n := 1/vec.Dot(weights, weights), float64(len(s.logs))
 		switch {
-		case !(worth > leastShare*n) || float64(stalled) > 2+0.03*n: // those that stall are the most extreme
+		case float64(stalled) > 2+0.03*n: // those that stall are the most extreme
 			return false
-		case worth > 0.9*wanted || n > 4*wanted && worth > wanted/2:
+		case n > 4*wanted && worth > min(wanted/2, enough) && worth > share*n/2:
+			return true
+		case !(worth > share*n):
+			return false
+		case worth > 0.9*wanted:
 			return true
 		}
-		count = int(max(pilot/2, min(n*(wanted/worth-1), 4*n)))
+		count = int(max(pilot/2, min(n*(wanted/worth-1), 4*n, 4*wanted+1-n)))
 	}
 	return false
 }
@@ -135,24 +165,21 @@ type start struct {
 	log    float64
 }
 
-// draw makes the one of some number from standard normals, which it overwrites.
-func (s *conditioned) draw(ctx context.Context, normals []float64, number int, random *rand.Rand) start {
+// draw makes one from standard normals, which it overwrites. The first open σ is at a given place in its law.
+func (s *conditioned) draw(ctx context.Context, normals []float64, place float64, random *rand.Rand) start {
 	d, sigmas := start{v: normals[:len(s.v)], noise: normals[len(s.v):], factor: s.gram.Clone()}, slices.Clone(s.sigmas)
 	for k, g := range s.grids {
 		if g.nodes == nil {
 			continue
 		}
 		weights, _ := normalise(g.logs)
-		// The rare large σ decide the widths beside a reading, so the first term's are spread evenly over the draws.
-		i, place := 0, random.Float64()
-		if d.log == 0 {
-			place = math.Mod(float64(number+1)*math.Phi, 1)
-		}
+		i := 0
 		for left := place - weights[0]; left > 0 && i < len(weights)-1; left -= weights[i] {
 			i++
 		}
 		sigmas[k] = math.Exp(g.nodes[i] + g.step*(random.Float64()-0.5))
 		d.log += s.noise.LogPrior(sigmas[k], s.terms[k].variation()) + math.Log(g.step/weights[i])
+		place = random.Float64()
 	}
 	d.sd = vec.Pick(s.noiseOf(sigmas), s.used)
 	vec.Mul(d.v, d.v, s.scale)
@@ -167,12 +194,17 @@ func (s *conditioned) draw(ctx context.Context, normals []float64, number int, r
 }
 
 // add makes more draws. Those for which no λ is found have no weight. It returns how many of them stalled.
-func (s *conditioned) add(ctx context.Context, count int) int {
+func (s *conditioned) add(ctx context.Context, count int, seed uint64) int {
 	first := len(s.logs)
-	normals, random := laplace.Normals(len(s.v)+len(s.used), first, count, 1).T(), rand.New(rand.NewPCG(uint64(first), 0x72746e))
+	normals, random := laplace.Normals(len(s.v)+len(s.used), first, count, seed).T(), rand.New(rand.NewPCG(seed, 0x72746e<<32+uint64(first)))
 	starts, all, along := make([]start, count), make([]int, count), s.directions.T()
 	for j := range starts {
-		starts[j], all[j] = s.draw(ctx, normals.Row(j), first+j, random), j
+		// The rare large σ decide the widths beside a reading, so they are spread evenly, unless over a chain's proposals.
+		place := math.Mod(float64(first+j+1)*math.Phi, 1)
+		if seed != 0 {
+			place = random.Float64()
+		}
+		starts[j], all[j] = s.draw(ctx, normals.Row(j), place, random), j
 	}
 	points := func(draws []int, lambdas dense.Matrix) dense.Matrix {
 		v := dense.Product(lambdas, along)
@@ -226,16 +258,14 @@ func (s *conditioned) weigh(d start, lambda, v []float64, solution *solve.Soluti
 	return log
 }
 
-// resample returns so many draws of equal weight.
-func (s *conditioned) resample(random *rand.Rand, count int) posterior.Ensemble {
-	weights, _ := s.weights()
-	members, _ := apportion(random, weights, count)
+// pick returns some of the draws, which may repeat. It overwrites their list.
+func (s *conditioned) pick(members []int, seed uint64) posterior.Ensemble {
 	kept := slices.Compact(slices.Sorted(slices.Values(members)))
 	for j, member := range members {
 		members[j], _ = slices.BinarySearch(kept, member)
 	}
 	v := dense.Of(len(kept), len(s.scale), slices.Concat(vec.Pick(s.points, kept)...)).T()
-	e, solved := s.ensemble(s.unshifted(v), laplace.Normals(1, 0, len(kept), 2).Data, true), s.solved.Pick(kept)
+	e, solved := s.ensemble(s.unshifted(v), laplace.Normals(1, 0, len(kept), seed+1).Data, true), s.solved.Pick(kept)
 	e.rough, e.stored, e.solutions = true, true, func() *solve.Ensemble { return solved }
 	return posterior.Select(e, members)
 }

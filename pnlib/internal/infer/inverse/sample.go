@@ -96,9 +96,9 @@ func (e *exact) Correct(ctx context.Context, bare *posterior.Mixture) (*posterio
 		}
 		return mixture, "", ctx.Err()
 	}
-	if draws, evidences := e.condition(ctx); draws != nil {
+	if samples, evidences := e.condition(ctx, 0.05); samples != nil {
 		after = evidences
-		return corrected(draws)
+		return corrected(resample(samples, evidences))
 	}
 	for k, c := range e.components {
 		if near[k] {
@@ -131,7 +131,7 @@ func (e *exact) Correct(ctx context.Context, bare *posterior.Mixture) (*posterio
 		after[k] = p.LogEvidence + c.occam
 	}
 	weights, _ := normalise(after)
-	chains, err := e.sample(ctx, weights, mcmc.Options{Draws: count, Seed: 1}, min(count/3, 500), 4)
+	chains, err := e.sample(ctx, weights, nil, mcmc.Options{Draws: count, Seed: 1}, min(count/3, 500), 4)
 	if err != nil {
 		return nil, "", err
 	}
@@ -289,9 +289,9 @@ func (e *exact) Sample(ctx context.Context, o mcmc.Options) (*posterior.Chains, 
 	if err := o.Check(); err != nil {
 		return nil, err
 	}
-	logs := make([]float64, len(e.components))
-	for k, c := range e.components {
-		if logs[k] = c.logEvidence; !c.direct() && len(c.terms) > 0 {
+	samples, logs := e.condition(ctx, 0.5)
+	for k, c := range e.components[len(samples):] {
+		if logs = append(logs, c.logEvidence); !c.direct() && len(c.terms) > 0 {
 			p, err := e.population(ctx, k, math.MaxInt)
 			if err != nil {
 				return nil, err
@@ -304,7 +304,7 @@ func (e *exact) Sample(ctx context.Context, o mcmc.Options) (*posterior.Chains, 
 	if e.components[0].budget() < 1e5 { // the solves are slow
 		worth = max(min(o.Draws, 1500), o.Draws/7)
 	}
-	chains, err := e.sample(ctx, weights, o, worth, 60)
+	chains, err := e.sample(ctx, weights, samples, o, worth, 60)
 	if err == nil {
 		chains.Asked = o.Method
 	}
@@ -317,7 +317,7 @@ func (m *mode) direct() bool {
 }
 
 // sample gives each mode its share of the draws, which are to be worth so many independent ones if the thinning allows it.
-func (e *exact) sample(ctx context.Context, weights []float64, o mcmc.Options, worth, maxThinning int) (*posterior.Chains, error) {
+func (e *exact) sample(ctx context.Context, weights []float64, samples []*conditioned, o mcmc.Options, worth, maxThinning int) (*posterior.Chains, error) {
 	random := rand.New(rand.NewPCG(o.Seed, 0x6d6f646573))
 	labels, counts := apportion(random, weights, o.Draws)
 	chains := &posterior.Chains{Record: mcmc.Record{Method: mcmc.Direct, Thinning: 1, Modes: len(counts)}}
@@ -332,6 +332,9 @@ func (e *exact) sample(ctx context.Context, weights []float64, o mcmc.Options, w
 			err error
 		)
 		switch {
+		case samples != nil:
+			parts[k], d.Acceptance = samples[k].chain(ctx, counts[k], seed, o.Progress)
+			chains.Method = mcmc.Independence
 		case c.direct():
 			parts[k], d.Acceptance = c.Draws(counts[k], seed), 1
 		case len(c.terms) == 0:
