@@ -157,7 +157,7 @@ func weakCubic(d pnlib.Domain, truth pnlib.Function) (pnlib.Equation, pnlib.Data
 
 // Draws given the rows alone, weighed by the readings' likelihood, are an independent route to the posterior and the evidence.
 func TestReadingsCorrectAWeakSourceAsBayesRuleDoes(t *testing.T) {
-	const sigma, draws = 0.25, 8000
+	const sigma, draws = 0.25, 20000
 	eq, rows := weakCubic(pnlib.UnitInterval, sine)
 	x, y := []float64{0.3, 0.7, 0.5}, []float64{0.9, -0.2}
 	alone := eq.Posterior(rows, pnlib.Prior{})

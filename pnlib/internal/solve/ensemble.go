@@ -82,15 +82,15 @@ type Steering struct {
 	Correct func(draws []int, lambdas dense.Matrix, trial *Ensemble) dense.Matrix
 }
 
-// Steer is Draws with unknowns λ, which it returns too. They are found along with the states, since a θ that is only
-// nearly right may have no solution. Stalled counts the draws that are NaN although the equations stayed defined.
-func (s *Solution) Steer(ctx context.Context, count int, by Steering) (e *Ensemble, lambdas dense.Matrix, stalled int) {
-	n, m, effects := len(s.c), by.Directions.Cols, s.push(by.Directions)
-	points, tolerance := dense.New(count, n+m), s.goal.tolerance(s.whole.spreads(s.c, s.system.States), s.tangents()[0].scale)
-	all, undefined := make([]int, count), make([]bool, count)
+// Steer is Draws with unknowns λ, which start as given and are overwritten. They are found along with the states, since
+// a θ that is only nearly right may have no solution. Draws that are lost stay at their best point, for another try from there.
+func (s *Solution) Steer(ctx context.Context, lambdas dense.Matrix, by Steering) (e *Ensemble, lost []bool) {
+	n, m, effects := len(s.c), lambdas.Cols, s.push(by.Directions)
+	points, tolerance := dense.New(lambdas.Rows, n+m), s.goal.tolerance(s.whole.spreads(s.c, s.system.States), s.tangents()[0].scale)
+	all, lost := make([]int, lambdas.Rows), make([]bool, lambdas.Rows)
 	for j := range all {
 		all[j] = j
-		copy(points.Row(j), s.c)
+		copy(points.Row(j), slices.Concat(s.c, lambdas.Row(j)))
 	}
 	step := func(draws []int) dense.Matrix {
 		at, steps := pick(points, draws), dense.New(len(draws), n+m)
@@ -106,25 +106,17 @@ func (s *Solution) Steer(ctx context.Context, count int, by Steering) (e *Ensemb
 		accumulate(trial.c, 1, columns(steps, 0, n))
 		assign(columns(steps, n, m), by.Correct(draws, columns(at, n, m), trial))
 		dense.MulAdd(columns(steps, 0, n), columns(steps, n, m), effects)
-		for k, j := range draws {
-			undefined[j] = undefined[j] || !trial.Exists(k)
-		}
 		return steps
 	}
-	s.batches(count, func(lo, count int) {
+	s.batches(len(all), func(lo, count int) {
 		how := iteration{step: step, norm: func(c []float64) float64 { return s.whole.norm(c, tolerance) }, width: n, slack: rough}
-		_, lost := how.settle(ctx, points, all[lo:lo+count])
-		for _, j := range lost {
-			vec.Fill(points.Row(j)[:n], math.NaN())
+		_, failed := how.settle(ctx, points, all[lo:lo+count])
+		for _, j := range failed {
+			lost[j] = true
 		}
 	})
-	e = &Ensemble{s, by.Thetas(all, columns(points, n, m)), columns(points, 0, n).Clone()}
-	for j := range all {
-		if !e.Exists(j) && !undefined[j] {
-			stalled++
-		}
-	}
-	return e, columns(points, n, m), stalled
+	assign(lambdas, columns(points, n, m))
+	return &Ensemble{s, by.Thetas(all, lambdas), columns(points, 0, n).Clone()}, lost
 }
 
 // chords solves at many θ with this solution's linearisation, to its tolerance or to a share of the distance

@@ -86,7 +86,7 @@ type conditioned struct {
 	// grids holds, for each term whose σ is open, the law that log σ is drawn from.
 	grids []grid
 
-	points [][]float64
+	drawn  [][]float64
 	logs   []float64
 	solved *solve.Ensemble
 }
@@ -193,65 +193,106 @@ func (s *conditioned) draw(ctx context.Context, normals []float64, place float64
 	return d
 }
 
-// add makes more draws. Those for which no λ is found have no weight. It returns how many of them stalled.
-func (s *conditioned) add(ctx context.Context, count int, seed uint64) int {
+// add makes more draws. Those for which no λ is found have no weight, and it returns their number.
+func (s *conditioned) add(ctx context.Context, count int, seed uint64) (stalled int) {
 	first := len(s.logs)
 	normals, random := laplace.Normals(len(s.v)+len(s.used), first, count, seed).T(), rand.New(rand.NewPCG(seed, 0x72746e<<32+uint64(first)))
-	starts, all, along := make([]start, count), make([]int, count), s.directions.T()
+	starts := make([]start, count)
 	for j := range starts {
 		// The rare large σ decide the widths beside a reading, so they are spread evenly, unless over a chain's proposals.
 		place := math.Mod(float64(first+j+1)*math.Phi, 1)
 		if seed != 0 {
 			place = random.Float64()
 		}
-		starts[j], all[j] = s.draw(ctx, normals.Row(j), place, random), j
+		starts[j] = s.draw(ctx, normals.Row(j), place, random)
 	}
-	points := func(draws []int, lambdas dense.Matrix) dense.Matrix {
-		v := dense.Product(lambdas, along)
-		for k, j := range draws {
-			vec.Add(v.Row(k), v.Row(k), starts[j].v)
+	lambdas, logs, points := dense.New(count, len(s.used)), make([]float64, count), make([][]float64, count)
+	solved, lost := s.solution.Steer(ctx, lambdas, s.steering(s.v, starts, func(d start, gaps []float64) {
+		dense.SolveLower(d.factor, dense.Column(gaps))
+		dense.SolveLowerT(d.factor, dense.Column(gaps))
+	}))
+	par.For(count, func(_, j int) {
+		const tries = 4
+		d, lambda := starts[j], lambdas.View(j, 0, 1, lambdas.Cols)
+		for try := 0; ctx.Err() == nil; try++ {
+			points[j], logs[j] = s.points(starts[j:], []int{0}, lambda).Data, math.Inf(-1)
+			solution := solved.Solution(j)
+			slopes := s.slopes(d, points[j], solution)
+			if slopes != nil && !lost[j] {
+				logs[j] = s.weigh(d, lambda.Row(0), points[j], slopes)
+			}
+			if slopes == nil || !lost[j] || try == tries {
+				return
+			}
+			again, failed := solution.Steer(ctx, lambda, s.steering(points[j], starts[j:], func(_ start, gaps []float64) {
+				v := mat.NewVecDense(len(gaps), gaps)
+				_ = slopes.SolveVecTo(v, false, v) // a singular matrix shows in the steps
+			}))
+			solved.Set(j, again, 0)
+			lost[j] = failed[0]
 		}
-		return v
+	})
+	s.drawn, s.logs, s.solved = append(s.drawn, points...), append(s.logs, logs...), s.solved.Join(solved)
+	return len(slices.DeleteFunc(lost, func(lost bool) bool { return !lost }))
+}
+
+// points returns a row of coordinates for each of some draws.
+func (s *conditioned) points(starts []start, draws []int, lambdas dense.Matrix) dense.Matrix {
+	v := dense.New(len(draws), len(s.v))
+	for k, j := range draws {
+		copy(v.Row(k), starts[j].v)
 	}
-	solved, lambdas, stalled := s.solution.Steer(ctx, count, solve.Steering{
-		Directions: s.blocks.push(s.v, s.directions),
+	dense.DotsAdd(v, lambdas, s.directions)
+	return v
+}
+
+// steering returns the equations for λ, linearised at v. Their inverse overwrites the gaps in the readings with a change of λ.
+func (s *conditioned) steering(v []float64, starts []start, inverse func(d start, gaps []float64)) solve.Steering {
+	return solve.Steering{
+		Directions: s.blocks.push(v, s.directions),
 		Thetas: func(draws []int, lambdas dense.Matrix) dense.Matrix {
-			return s.blocks.thetas(points(draws, lambdas).T())
+			return s.blocks.thetas(s.points(starts, draws, lambdas).T())
 		},
 		Correct: func(draws []int, lambdas dense.Matrix, trial *solve.Ensemble) dense.Matrix {
 			predictions, changes := s.terms.stack(len(draws), trial.Values).T(), dense.New(len(draws), len(s.used))
 			for k, j := range draws {
-				d, gaps := starts[j], changes.Row(k)
+				d := starts[j]
 				for i, gap := range vec.Pick(s.terms.subtract(predictions.Row(k)), s.used) {
-					gaps[i] = gap - d.noise[i] - d.sd[i]*d.sd[i]*lambdas.At(k, i)
+					changes.Row(k)[i] = gap - d.noise[i] - d.sd[i]*d.sd[i]*lambdas.At(k, i)
 				}
-				dense.SolveLower(d.factor, dense.Column(gaps))
-				dense.SolveLowerT(d.factor, dense.Column(gaps))
+				inverse(d, changes.Row(k))
 			}
 			return changes
 		},
-	})
-	v, logs := points(all, lambdas), make([]float64, count)
-	par.For(count, func(_, j int) { logs[j] = s.weigh(starts[j], lambdas.Row(j), v.Row(j), solved.Solution(j)) })
-	s.points, s.logs, s.solved = append(s.points, slices.Collect(slices.Chunk(v.Data, v.Cols))...), append(s.logs, logs...), s.solved.Join(solved)
-	return stalled
+	}
+}
+
+// slopes factors ∇G·Aᵀ + S² at a draw. It returns nil if that is not finite.
+func (s *conditioned) slopes(d start, v []float64, solution *solve.Solution) *mat.LU {
+	if solution == nil {
+		return nil
+	}
+	slopes, lu := dense.Product(s.inUse(s.terms.jacobian(solution)).T(), s.blocks.push(v, s.directions)), &mat.LU{}
+	for i, sd := range d.sd {
+		slopes.Row(i)[i] += sd * sd
+	}
+	if !vec.Finite(slopes.Data...) {
+		return nil
+	}
+	lu.Factorize(mat.NewDense(slopes.Rows, slopes.Cols, slopes.Data))
+	return lu
 }
 
 // weigh returns the log of a draw's weight.
-func (s *conditioned) weigh(d start, lambda, v []float64, solution *solve.Solution) float64 {
-	if solution == nil {
-		return math.Inf(-1)
-	}
-	slopes := dense.Product(s.inUse(s.terms.jacobian(solution)).T(), s.blocks.push(v, s.directions))
+func (s *conditioned) weigh(d start, lambda, v []float64, slopes *mat.LU) float64 {
 	z, log := vec.Pick(dense.Product(dense.Of(1, len(v), v), s.jacobian).Data, s.used), d.log
 	for i, sd := range d.sd {
-		slopes.Row(i)[i] += sd * sd
 		z[i] += d.noise[i] + sd*sd*lambda[i]
 		log += math.Log(d.factor.At(i, i))
 	}
 	dense.SolveLower(d.factor, dense.Column(z))
 	// The determinant changes its sign at a fold, past which the draw is another mode's.
-	logDet, sign := mat.LogDet(mat.NewDense(len(z), len(z), slopes.Data))
+	logDet, sign := slopes.LogDet()
 	if log -= logDet + s.noise.Loss(z, 1); !vec.Finite(log) || sign < 0 && !s.alone {
 		return math.Inf(-1)
 	}
@@ -264,7 +305,7 @@ func (s *conditioned) pick(members []int, seed uint64) posterior.Ensemble {
 	for j, member := range members {
 		members[j], _ = slices.BinarySearch(kept, member)
 	}
-	v := dense.Of(len(kept), len(s.scale), slices.Concat(vec.Pick(s.points, kept)...)).T()
+	v := dense.Of(len(kept), len(s.scale), slices.Concat(vec.Pick(s.drawn, kept)...)).T()
 	e, solved := s.ensemble(s.unshifted(v), laplace.Normals(1, 0, len(kept), seed+1).Data, true), s.solved.Pick(kept)
 	e.rough, e.stored, e.solutions = true, true, func() *solve.Ensemble { return solved }
 	return posterior.Select(e, members)
