@@ -55,24 +55,30 @@ func resample(samples []*conditioned, evidences []float64) posterior.Ensemble {
 	return posterior.Interleave(parts, labels)
 }
 
-// chain returns a Metropolis chain whose proposals are fresh draws, and the share of them that it took.
-func (s *conditioned) chain(ctx context.Context, count int, seed uint64, progress func(done, total int)) (_ posterior.Ensemble, accepted float64) {
+// chain returns a thinned Metropolis chain whose proposals are fresh draws, and the share of them that it took.
+func (s *conditioned) chain(ctx context.Context, count, thinning int, seed uint64, progress func(done, total int)) (_ posterior.Ensemble, accepted float64) {
 	const batch = 512
-	random, first := rand.New(rand.NewPCG(seed, 0x72746d)), len(s.logs)
+	random, first, moves := rand.New(rand.NewPCG(seed, 0x72746d)), len(s.logs), count*thinning
 	weights, _ := s.weights()
 	members, _ := apportion(random, weights, count) // the first is where the chain starts
-	for done := 0; done < count; done += batch {
-		if s.add(ctx, min(batch, count-done), seed); progress != nil {
-			progress(len(s.logs)-first, count)
+	for done := 0; done < moves && ctx.Err() == nil; done += batch {
+		if s.add(ctx, min(batch, moves-done), seed); progress != nil {
+			progress(len(s.logs)-first, moves)
 		}
 	}
-	for j, at := 0, members[0]; j < count; j++ {
-		if s.logs[first+j]-s.logs[at] > -random.ExpFloat64() {
-			at, accepted = first+j, accepted+1/float64(count)
+	for j, at := first, members[0]; j < len(s.logs); j++ {
+		if s.logs[j]-s.logs[at] > -random.ExpFloat64() {
+			at, accepted = j, accepted+1/float64(moves)
 		}
-		members[j] = at
+		members[(j-first)/thinning] = at
 	}
 	return s.pick(members, seed), accepted
+}
+
+// worth returns the number of independent draws that the weighted ones are worth.
+func (s *conditioned) worth() float64 {
+	weights, _ := s.weights()
+	return 1 / vec.Dot(weights, weights)
 }
 
 // conditioned holds the weighted draws of one mode.
@@ -140,8 +146,7 @@ func (s *conditioned) fill(ctx context.Context, wanted, share float64) bool {
 	const pilot, enough = 48, 100
 	for count, stalled := pilot, 0; ctx.Err() == nil; {
 		stalled += s.add(ctx, count, 0)
-		weights, _ := s.weights()
-		worth, n := 1/vec.Dot(weights, weights), float64(len(s.logs))
+		worth, n := s.worth(), float64(len(s.logs))
 		switch {
 		case float64(stalled) > 2+0.03*n: // those that stall are the most extreme
 			return false

@@ -333,8 +333,11 @@ func (e *exact) sample(ctx context.Context, weights []float64, samples []*condit
 		)
 		switch {
 		case samples != nil:
-			parts[k], d.Acceptance = samples[k].chain(ctx, counts[k], seed, o.Progress)
-			chains.Method = mcmc.Independence
+			// A move is worth about the cube of the share that a weighted draw is.
+			share := samples[k].worth() / float64(len(samples[k].logs))
+			thinning := int(math.Ceil(float64(worth) / float64(o.Draws) / math.Pow(share, 3)))
+			parts[k], d.Acceptance = samples[k].chain(ctx, counts[k], thinning, seed, o.Progress)
+			chains.Method, chains.Thinning = mcmc.Independence, max(chains.Thinning, thinning)
 		case c.direct():
 			parts[k], d.Acceptance = c.Draws(counts[k], seed), 1
 		case len(c.terms) == 0:
