@@ -111,7 +111,7 @@ func (m *mode) moved(ctx context.Context, v []float64) (*mode, error) {
 		return &next, next.trace()
 	}
 	var err error
-	if m.accuracy.Derivatives > 0 && !m.equations.Domain.Time {
+	if m.regression != nil && m.accuracy.Derivatives > 0 && !m.equations.Domain.Time {
 		// A source moves little, unless towards a fold, where a shorter step is the quicker way on.
 		if next.solution = m.solution.Near(ctx, m.blocks.theta(v)); next.solution == nil {
 			return nil, errStalled

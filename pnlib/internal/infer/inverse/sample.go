@@ -333,9 +333,9 @@ func (e *exact) sample(ctx context.Context, weights []float64, samples []*condit
 		)
 		switch {
 		case samples != nil:
-			// A move is worth about the cube of the share that a weighted draw is.
+			// In the tails, a move is worth about half the cube of the share that a weighted draw is.
 			share := samples[k].worth() / float64(len(samples[k].logs))
-			thinning := int(math.Ceil(float64(worth) / float64(o.Draws) / math.Pow(share, 3)))
+			thinning := int(math.Ceil(2 * float64(worth) / float64(o.Draws) / math.Pow(share, 3)))
 			parts[k], d.Acceptance = samples[k].chain(ctx, counts[k], thinning, seed, o.Progress)
 			chains.Method, chains.Thinning = mcmc.Independence, max(chains.Thinning, thinning)
 		case c.direct():
