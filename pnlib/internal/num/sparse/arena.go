@@ -27,11 +27,11 @@ type arena struct {
 
 var arenas = sync.Pool{New: func() any { return new(arena) }}
 
-// newArena returns room for several blocks that have a row for each unknown of the largest front.
-func (a *Analysis) newArena(cols int) *arena {
+// newArena returns room for several blocks that have a row for each unknown of the largest front, and for at least so many entries.
+func (a *Analysis) newArena(cols, least int) *arena {
 	room := arenas.Get().(*arena)
 	if size := 4 * (a.widest + 8) * cols; len(room.data) < size {
-		room.data = vec.Room(max(size, 1<<17))
+		room.data = vec.Room(max(size, least))
 	}
 	return room.reset()
 }
