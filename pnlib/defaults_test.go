@@ -157,6 +157,9 @@ func weakCubic(d pnlib.Domain, truth pnlib.Function) (pnlib.Equation, pnlib.Data
 
 // Draws given the rows alone, weighed by the readings' likelihood, are an independent route to the posterior and the evidence.
 func TestReadingsCorrectAWeakSourceAsBayesRuleDoes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	const sigma, draws = 0.25, 20000
 	eq, rows := weakCubic(pnlib.UnitInterval, sine)
 	x, y := []float64{0.3, 0.7, 0.5}, []float64{0.9, -0.2}
@@ -186,6 +189,9 @@ func TestReadingsCorrectAWeakSourceAsBayesRuleDoes(t *testing.T) {
 }
 
 func TestCorrectedDefaultFitsReopenWithTheirNumbers(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
 	truth := pnlib.Func("1 - x^2 - y^2")
 	eq, rows := weakCubic(pnlib.Disc(0, 0, 1), truth)
 	for name, data := range map[string]pnlib.Data{"rows": rows, "readings": rows.Join(eq.Simulate(truth, pnlib.Design{N: 3, Sigma: 0.1, Seed: 2, Of: "u"}))} {

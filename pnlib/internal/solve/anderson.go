@@ -72,7 +72,8 @@ func (how iteration) settle(ctx context.Context, points dense.Matrix, rows []int
 
 // trust is advance within a trust region. Far from its linearisation, a nonlinear equation's steps overshoot by orders of magnitude.
 func (it *chord) trust(point, step []float64, size float64, norm func([]float64) float64) {
-	overshot := !(size <= 4*it.size)
+	// The first move must gain, or the iteration has nothing to go by.
+	overshot := !(size <= 4*it.size) || it.turns == nil && size > it.size
 	if !overshot {
 		if size < it.size {
 			it.radius *= 2
