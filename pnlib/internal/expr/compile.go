@@ -193,6 +193,8 @@ func (c *compiler) power(v int, p float64) int {
 		return c.call(fnLength, v)
 	case p > maxMultiplied:
 		return c.call(fnPow, v, c.value(Const(p)))
+	case p == 3:
+		return c.do(opCube, v)
 	case whole(p / 2):
 		half := c.power(v, p/2)
 		return c.do(opMul, half, half)

@@ -176,7 +176,7 @@ func TestKeys(t *testing.T) {
 func TestMachine(t *testing.T) {
 	u, uxx := Jet(Index{}), Jet(Index{2})
 	e := must(t, "-0.5*u_xx + u^3", line)
-	if p := Compile([]*Expr{u, uxx}, []*Expr{e}); len(p.code) != 3 || p.registers != 1 {
+	if p := Compile([]*Expr{u, uxx}, []*Expr{e}); len(p.code) != 2 || p.registers != 1 {
 		t.Errorf("%d passes and %d registers", len(p.code), p.registers)
 	}
 	m := Compile([]*Expr{u, uxx}, []*Expr{e, u, e, Const(7), raise(u, 2)}).NewMachine(4)

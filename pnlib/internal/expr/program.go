@@ -17,6 +17,7 @@ const (
 	opAdd                  // a + b
 	opMul                  // a·b
 	opMulAdd               // a·b + c
+	opCube                 // a³
 	opDiv                  // a / b
 	opCall                 // function(a) or function(a, b)
 	opField                // leaf at the coordinates
@@ -137,6 +138,8 @@ func (m *Machine) Run(n int, in, out [][]float64) {
 			vec.Mul(dst, slots[c.src[0]], slots[c.src[1]])
 		case opMulAdd:
 			vec.MulAdd(dst, slots[c.src[0]], slots[c.src[1]], slots[c.src[2]])
+		case opCube:
+			vec.Cube(dst, slots[c.src[0]])
 		case opDiv:
 			vec.Div(dst, slots[c.src[0]], slots[c.src[1]])
 		case opCall:

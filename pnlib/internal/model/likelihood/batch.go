@@ -113,11 +113,13 @@ func (w *worker) addSquares(squares []float64, c dense.Matrix, b run) {
 			dense.MulT(dense.Of(n, k, s.tiles[jet]), columns(p, s.curvedRows[i]), local)
 		}
 		r := w.remainder(lo-b.lo, n, k)
+		if w.Weight == nil {
+			dense.MulTSquaresAdd(squares, r, columns(p+1, w.rows), extended)
+			continue
+		}
 		dense.MulTAdd(r, columns(p+1, w.rows), extended)
-		if w.Weight != nil {
-			for i, weight := range w.Weight[lo : lo+n] {
-				vec.Scale(r.Row(i), weight, r.Row(i))
-			}
+		for i, weight := range w.Weight[lo : lo+n] {
+			vec.Scale(r.Row(i), weight, r.Row(i))
 		}
 		dense.SumProductsAdd(squares, r, r)
 	}

@@ -22,6 +22,23 @@ func mul(c, a, b *Matrix, down, along int, how effect) {
 }
 
 //go:noescape
+func mulSquaresAVX512(out []float64, c, a, b *Matrix, down, along int)
+
+//go:noescape
+func mulSquaresAVX2(out []float64, c, a, b *Matrix, down, along int)
+
+func mulSquares(out []float64, c, a, b *Matrix, down, along int) {
+	switch simd.Active {
+	case simd.AVX512:
+		mulSquaresAVX512(out, c, a, b, down, along)
+	case simd.AVX2:
+		mulSquaresAVX2(out, c, a, b, down, along)
+	default:
+		mulSquaresGo(out, c, a, b, down, along)
+	}
+}
+
+//go:noescape
 func mulStripAVX512(c, a, b *Matrix, ahead int, how effect)
 
 //go:noescape

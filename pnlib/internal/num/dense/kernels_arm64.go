@@ -17,6 +17,18 @@ func mul(c, a, b *Matrix, down, along int, how effect) {
 }
 
 //go:noescape
+func mulSquaresNEON(out []float64, c, a, b *Matrix, down, along int)
+
+func mulSquares(out []float64, c, a, b *Matrix, down, along int) {
+	switch simd.Active {
+	case simd.NEON:
+		mulSquaresNEON(out, c, a, b, down, along)
+	default:
+		mulSquaresGo(out, c, a, b, down, along)
+	}
+}
+
+//go:noescape
 func mulStripNEON(c, a, b *Matrix, ahead int, how effect)
 
 func mulStrip(c, a, b *Matrix, ahead int, how effect) {

@@ -4287,6 +4287,2659 @@ done243:
 done2:
 	RET
 
+// func mulSquaresNEON(out []float64, c *byte, a *byte, b *byte, down int, along int)
+TEXT ·mulSquaresNEON(SB), NOSPLIT, $0-64
+	MOVD out_base+0(FP), R0
+	MOVD c+24(FP), R1
+	MOVD 8(R1), R1
+	MOVD b+40(FP), R2
+	MOVD 0(R2), R2
+	MOVD c+24(FP), R3
+	MOVD 24(R3), R3
+	MOVD b+40(FP), R4
+	MOVD 24(R4), R4
+	MOVD c+24(FP), R5
+	MOVD 16(R5), R5
+	LSL  $3, R5
+	MOVD b+40(FP), R6
+	MOVD 16(R6), R6
+	LSL  $3, R6
+	MOVD down+48(FP), R7
+	LSL  $3, R7
+	MOVD along+56(FP), R8
+	LSL  $3, R8
+
+columns1:
+	MOVD R1, R9
+	CMP  $10, R9
+	BGT  block3
+	CMP  $8, R9
+	BGT  block5
+	CMP  $8, R9
+	BGE  block3
+	CMP  $7, R9
+	BGE  block4
+	CMP  $6, R9
+	BGE  block5
+	CMP  $5, R9
+	BGE  block6
+	CMP  $4, R9
+	BGE  block7
+	CMP  $3, R9
+	BGE  block8
+	CMP  $2, R9
+	BGE  block9
+	CMP  $1, R9
+	BGE  block10
+
+block3:
+	MOVD R3, R9
+	MOVD a+32(FP), R10
+	MOVD 24(R10), R10
+	MOVD c+24(FP), R11
+	MOVD 0(R11), R11
+
+next11:
+	CMP    $8, R11
+	BGT    piece19
+	CMP    $6, R11
+	BGT    piece17
+	CMP    $6, R11
+	BGE    piece19
+	CMP    $5, R11
+	BGE    piece18
+	CMP    $4, R11
+	BGE    piece17
+	CMP    $3, R11
+	BGE    piece16
+	CMP    $2, R11
+	BGE    piece15
+	MOVD   R10, R12
+	MOVD   R4, R13
+	MOVD   R2, R14
+	VLD1.P (R9)(R5), [V6.D2, V7.D2, V8.D2, V9.D2]
+
+loop20:
+	VLD1.P (R13)(R6), [V2.D2, V3.D2, V4.D2, V5.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01046 // fmla.2d by lane 0 v6, v2, v0
+	WORD   $0x4fc01067 // fmla.2d by lane 0 v7, v3, v0
+	WORD   $0x4fc01088 // fmla.2d by lane 0 v8, v4, v0
+	WORD   $0x4fc010a9 // fmla.2d by lane 0 v9, v5, v0
+	SUBS   $1, R14
+	BNE    loop20
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2, V4.D2, V5.D2]
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	WORD   $0x4e68cd04 // fmla.2d v4, v8, v8
+	WORD   $0x4e69cd25 // fmla.2d v5, v9, v9
+	VST1   [V2.D2, V3.D2, V4.D2, V5.D2], (R12)
+	LSL    $0, R7, R12
+	ADD    R12, R10
+	SUBS   $1, R11
+	BNE    next11
+	B      done12
+
+piece15:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	MOVD   R4, R14
+	MOVD   R2, R15
+	VLD1.P (R9)(R5), [V6.D2, V7.D2, V8.D2, V9.D2]
+	VLD1.P (R9)(R5), [V10.D2, V11.D2, V12.D2, V13.D2]
+
+loop21:
+	VLD1.P (R14)(R6), [V2.D2, V3.D2, V4.D2, V5.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01046 // fmla.2d by lane 0 v6, v2, v0
+	WORD   $0x4fc01067 // fmla.2d by lane 0 v7, v3, v0
+	WORD   $0x4fc01088 // fmla.2d by lane 0 v8, v4, v0
+	WORD   $0x4fc010a9 // fmla.2d by lane 0 v9, v5, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc1104a // fmla.2d by lane 0 v10, v2, v1
+	WORD   $0x4fc1106b // fmla.2d by lane 0 v11, v3, v1
+	WORD   $0x4fc1108c // fmla.2d by lane 0 v12, v4, v1
+	WORD   $0x4fc110ad // fmla.2d by lane 0 v13, v5, v1
+	SUBS   $1, R15
+	BNE    loop21
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2, V4.D2, V5.D2]
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	WORD   $0x4e68cd04 // fmla.2d v4, v8, v8
+	WORD   $0x4e69cd25 // fmla.2d v5, v9, v9
+	WORD   $0x4e6acd42 // fmla.2d v2, v10, v10
+	WORD   $0x4e6bcd63 // fmla.2d v3, v11, v11
+	WORD   $0x4e6ccd84 // fmla.2d v4, v12, v12
+	WORD   $0x4e6dcda5 // fmla.2d v5, v13, v13
+	VST1   [V2.D2, V3.D2, V4.D2, V5.D2], (R12)
+	LSL    $1, R7, R12
+	ADD    R12, R10
+	SUBS   $2, R11
+	BNE    next11
+	B      done12
+
+piece16:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	ADD    R7<<0, R13, R14
+	MOVD   R4, R15
+	MOVD   R2, R16
+	VLD1.P (R9)(R5), [V6.D2, V7.D2, V8.D2, V9.D2]
+	VLD1.P (R9)(R5), [V10.D2, V11.D2, V12.D2, V13.D2]
+	VLD1.P (R9)(R5), [V14.D2, V15.D2, V16.D2, V17.D2]
+
+loop22:
+	VLD1.P (R15)(R6), [V2.D2, V3.D2, V4.D2, V5.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01046 // fmla.2d by lane 0 v6, v2, v0
+	WORD   $0x4fc01067 // fmla.2d by lane 0 v7, v3, v0
+	WORD   $0x4fc01088 // fmla.2d by lane 0 v8, v4, v0
+	WORD   $0x4fc010a9 // fmla.2d by lane 0 v9, v5, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc1104a // fmla.2d by lane 0 v10, v2, v1
+	WORD   $0x4fc1106b // fmla.2d by lane 0 v11, v3, v1
+	WORD   $0x4fc1108c // fmla.2d by lane 0 v12, v4, v1
+	WORD   $0x4fc110ad // fmla.2d by lane 0 v13, v5, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc0104e // fmla.2d by lane 0 v14, v2, v0
+	WORD   $0x4fc0106f // fmla.2d by lane 0 v15, v3, v0
+	WORD   $0x4fc01090 // fmla.2d by lane 0 v16, v4, v0
+	WORD   $0x4fc010b1 // fmla.2d by lane 0 v17, v5, v0
+	SUBS   $1, R16
+	BNE    loop22
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2, V4.D2, V5.D2]
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	WORD   $0x4e68cd04 // fmla.2d v4, v8, v8
+	WORD   $0x4e69cd25 // fmla.2d v5, v9, v9
+	WORD   $0x4e6acd42 // fmla.2d v2, v10, v10
+	WORD   $0x4e6bcd63 // fmla.2d v3, v11, v11
+	WORD   $0x4e6ccd84 // fmla.2d v4, v12, v12
+	WORD   $0x4e6dcda5 // fmla.2d v5, v13, v13
+	WORD   $0x4e6ecdc2 // fmla.2d v2, v14, v14
+	WORD   $0x4e6fcde3 // fmla.2d v3, v15, v15
+	WORD   $0x4e70ce04 // fmla.2d v4, v16, v16
+	WORD   $0x4e71ce25 // fmla.2d v5, v17, v17
+	VST1   [V2.D2, V3.D2, V4.D2, V5.D2], (R12)
+	MOVD   $3, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $3, R11
+	BNE    next11
+	B      done12
+
+piece17:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	ADD    R7<<0, R13, R14
+	ADD    R7<<0, R14, R15
+	MOVD   R4, R16
+	MOVD   R2, R17
+	VLD1.P (R9)(R5), [V6.D2, V7.D2, V8.D2, V9.D2]
+	VLD1.P (R9)(R5), [V10.D2, V11.D2, V12.D2, V13.D2]
+	VLD1.P (R9)(R5), [V14.D2, V15.D2, V16.D2, V17.D2]
+	VLD1.P (R9)(R5), [V18.D2, V19.D2, V20.D2, V21.D2]
+
+loop23:
+	VLD1.P (R16)(R6), [V2.D2, V3.D2, V4.D2, V5.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01046 // fmla.2d by lane 0 v6, v2, v0
+	WORD   $0x4fc01067 // fmla.2d by lane 0 v7, v3, v0
+	WORD   $0x4fc01088 // fmla.2d by lane 0 v8, v4, v0
+	WORD   $0x4fc010a9 // fmla.2d by lane 0 v9, v5, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc1104a // fmla.2d by lane 0 v10, v2, v1
+	WORD   $0x4fc1106b // fmla.2d by lane 0 v11, v3, v1
+	WORD   $0x4fc1108c // fmla.2d by lane 0 v12, v4, v1
+	WORD   $0x4fc110ad // fmla.2d by lane 0 v13, v5, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc0104e // fmla.2d by lane 0 v14, v2, v0
+	WORD   $0x4fc0106f // fmla.2d by lane 0 v15, v3, v0
+	WORD   $0x4fc01090 // fmla.2d by lane 0 v16, v4, v0
+	WORD   $0x4fc010b1 // fmla.2d by lane 0 v17, v5, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc11052 // fmla.2d by lane 0 v18, v2, v1
+	WORD   $0x4fc11073 // fmla.2d by lane 0 v19, v3, v1
+	WORD   $0x4fc11094 // fmla.2d by lane 0 v20, v4, v1
+	WORD   $0x4fc110b5 // fmla.2d by lane 0 v21, v5, v1
+	SUBS   $1, R17
+	BNE    loop23
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2, V4.D2, V5.D2]
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	WORD   $0x4e68cd04 // fmla.2d v4, v8, v8
+	WORD   $0x4e69cd25 // fmla.2d v5, v9, v9
+	WORD   $0x4e6acd42 // fmla.2d v2, v10, v10
+	WORD   $0x4e6bcd63 // fmla.2d v3, v11, v11
+	WORD   $0x4e6ccd84 // fmla.2d v4, v12, v12
+	WORD   $0x4e6dcda5 // fmla.2d v5, v13, v13
+	WORD   $0x4e6ecdc2 // fmla.2d v2, v14, v14
+	WORD   $0x4e6fcde3 // fmla.2d v3, v15, v15
+	WORD   $0x4e70ce04 // fmla.2d v4, v16, v16
+	WORD   $0x4e71ce25 // fmla.2d v5, v17, v17
+	WORD   $0x4e72ce42 // fmla.2d v2, v18, v18
+	WORD   $0x4e73ce63 // fmla.2d v3, v19, v19
+	WORD   $0x4e74ce84 // fmla.2d v4, v20, v20
+	WORD   $0x4e75cea5 // fmla.2d v5, v21, v21
+	VST1   [V2.D2, V3.D2, V4.D2, V5.D2], (R12)
+	LSL    $2, R7, R12
+	ADD    R12, R10
+	SUBS   $4, R11
+	BNE    next11
+	B      done12
+
+piece18:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	ADD    R7<<0, R13, R14
+	ADD    R7<<0, R14, R15
+	ADD    R7<<0, R15, R16
+	MOVD   R4, R17
+	MOVD   R2, R19
+	VLD1.P (R9)(R5), [V6.D2, V7.D2, V8.D2, V9.D2]
+	VLD1.P (R9)(R5), [V10.D2, V11.D2, V12.D2, V13.D2]
+	VLD1.P (R9)(R5), [V14.D2, V15.D2, V16.D2, V17.D2]
+	VLD1.P (R9)(R5), [V18.D2, V19.D2, V20.D2, V21.D2]
+	VLD1.P (R9)(R5), [V22.D2, V23.D2, V24.D2, V25.D2]
+
+loop24:
+	VLD1.P (R17)(R6), [V2.D2, V3.D2, V4.D2, V5.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01046 // fmla.2d by lane 0 v6, v2, v0
+	WORD   $0x4fc01067 // fmla.2d by lane 0 v7, v3, v0
+	WORD   $0x4fc01088 // fmla.2d by lane 0 v8, v4, v0
+	WORD   $0x4fc010a9 // fmla.2d by lane 0 v9, v5, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc1104a // fmla.2d by lane 0 v10, v2, v1
+	WORD   $0x4fc1106b // fmla.2d by lane 0 v11, v3, v1
+	WORD   $0x4fc1108c // fmla.2d by lane 0 v12, v4, v1
+	WORD   $0x4fc110ad // fmla.2d by lane 0 v13, v5, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc0104e // fmla.2d by lane 0 v14, v2, v0
+	WORD   $0x4fc0106f // fmla.2d by lane 0 v15, v3, v0
+	WORD   $0x4fc01090 // fmla.2d by lane 0 v16, v4, v0
+	WORD   $0x4fc010b1 // fmla.2d by lane 0 v17, v5, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc11052 // fmla.2d by lane 0 v18, v2, v1
+	WORD   $0x4fc11073 // fmla.2d by lane 0 v19, v3, v1
+	WORD   $0x4fc11094 // fmla.2d by lane 0 v20, v4, v1
+	WORD   $0x4fc110b5 // fmla.2d by lane 0 v21, v5, v1
+	VLD1.P (R16)(R8), [V0.D1]
+	WORD   $0x4fc01056 // fmla.2d by lane 0 v22, v2, v0
+	WORD   $0x4fc01077 // fmla.2d by lane 0 v23, v3, v0
+	WORD   $0x4fc01098 // fmla.2d by lane 0 v24, v4, v0
+	WORD   $0x4fc010b9 // fmla.2d by lane 0 v25, v5, v0
+	SUBS   $1, R19
+	BNE    loop24
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2, V4.D2, V5.D2]
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	WORD   $0x4e68cd04 // fmla.2d v4, v8, v8
+	WORD   $0x4e69cd25 // fmla.2d v5, v9, v9
+	WORD   $0x4e6acd42 // fmla.2d v2, v10, v10
+	WORD   $0x4e6bcd63 // fmla.2d v3, v11, v11
+	WORD   $0x4e6ccd84 // fmla.2d v4, v12, v12
+	WORD   $0x4e6dcda5 // fmla.2d v5, v13, v13
+	WORD   $0x4e6ecdc2 // fmla.2d v2, v14, v14
+	WORD   $0x4e6fcde3 // fmla.2d v3, v15, v15
+	WORD   $0x4e70ce04 // fmla.2d v4, v16, v16
+	WORD   $0x4e71ce25 // fmla.2d v5, v17, v17
+	WORD   $0x4e72ce42 // fmla.2d v2, v18, v18
+	WORD   $0x4e73ce63 // fmla.2d v3, v19, v19
+	WORD   $0x4e74ce84 // fmla.2d v4, v20, v20
+	WORD   $0x4e75cea5 // fmla.2d v5, v21, v21
+	WORD   $0x4e76cec2 // fmla.2d v2, v22, v22
+	WORD   $0x4e77cee3 // fmla.2d v3, v23, v23
+	WORD   $0x4e78cf04 // fmla.2d v4, v24, v24
+	WORD   $0x4e79cf25 // fmla.2d v5, v25, v25
+	VST1   [V2.D2, V3.D2, V4.D2, V5.D2], (R12)
+	MOVD   $5, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $5, R11
+	BNE    next11
+	B      done12
+
+piece19:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	ADD    R7<<0, R13, R14
+	ADD    R7<<0, R14, R15
+	ADD    R7<<0, R15, R16
+	ADD    R7<<0, R16, R17
+	MOVD   R4, R19
+	MOVD   R2, R20
+	VLD1.P (R9)(R5), [V6.D2, V7.D2, V8.D2, V9.D2]
+	VLD1.P (R9)(R5), [V10.D2, V11.D2, V12.D2, V13.D2]
+	VLD1.P (R9)(R5), [V14.D2, V15.D2, V16.D2, V17.D2]
+	VLD1.P (R9)(R5), [V18.D2, V19.D2, V20.D2, V21.D2]
+	VLD1.P (R9)(R5), [V22.D2, V23.D2, V24.D2, V25.D2]
+	VLD1.P (R9)(R5), [V26.D2, V27.D2, V28.D2, V29.D2]
+
+loop25:
+	VLD1.P (R19)(R6), [V2.D2, V3.D2, V4.D2, V5.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01046 // fmla.2d by lane 0 v6, v2, v0
+	WORD   $0x4fc01067 // fmla.2d by lane 0 v7, v3, v0
+	WORD   $0x4fc01088 // fmla.2d by lane 0 v8, v4, v0
+	WORD   $0x4fc010a9 // fmla.2d by lane 0 v9, v5, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc1104a // fmla.2d by lane 0 v10, v2, v1
+	WORD   $0x4fc1106b // fmla.2d by lane 0 v11, v3, v1
+	WORD   $0x4fc1108c // fmla.2d by lane 0 v12, v4, v1
+	WORD   $0x4fc110ad // fmla.2d by lane 0 v13, v5, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc0104e // fmla.2d by lane 0 v14, v2, v0
+	WORD   $0x4fc0106f // fmla.2d by lane 0 v15, v3, v0
+	WORD   $0x4fc01090 // fmla.2d by lane 0 v16, v4, v0
+	WORD   $0x4fc010b1 // fmla.2d by lane 0 v17, v5, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc11052 // fmla.2d by lane 0 v18, v2, v1
+	WORD   $0x4fc11073 // fmla.2d by lane 0 v19, v3, v1
+	WORD   $0x4fc11094 // fmla.2d by lane 0 v20, v4, v1
+	WORD   $0x4fc110b5 // fmla.2d by lane 0 v21, v5, v1
+	VLD1.P (R16)(R8), [V0.D1]
+	WORD   $0x4fc01056 // fmla.2d by lane 0 v22, v2, v0
+	WORD   $0x4fc01077 // fmla.2d by lane 0 v23, v3, v0
+	WORD   $0x4fc01098 // fmla.2d by lane 0 v24, v4, v0
+	WORD   $0x4fc010b9 // fmla.2d by lane 0 v25, v5, v0
+	VLD1.P (R17)(R8), [V1.D1]
+	WORD   $0x4fc1105a // fmla.2d by lane 0 v26, v2, v1
+	WORD   $0x4fc1107b // fmla.2d by lane 0 v27, v3, v1
+	WORD   $0x4fc1109c // fmla.2d by lane 0 v28, v4, v1
+	WORD   $0x4fc110bd // fmla.2d by lane 0 v29, v5, v1
+	SUBS   $1, R20
+	BNE    loop25
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2, V4.D2, V5.D2]
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	WORD   $0x4e68cd04 // fmla.2d v4, v8, v8
+	WORD   $0x4e69cd25 // fmla.2d v5, v9, v9
+	WORD   $0x4e6acd42 // fmla.2d v2, v10, v10
+	WORD   $0x4e6bcd63 // fmla.2d v3, v11, v11
+	WORD   $0x4e6ccd84 // fmla.2d v4, v12, v12
+	WORD   $0x4e6dcda5 // fmla.2d v5, v13, v13
+	WORD   $0x4e6ecdc2 // fmla.2d v2, v14, v14
+	WORD   $0x4e6fcde3 // fmla.2d v3, v15, v15
+	WORD   $0x4e70ce04 // fmla.2d v4, v16, v16
+	WORD   $0x4e71ce25 // fmla.2d v5, v17, v17
+	WORD   $0x4e72ce42 // fmla.2d v2, v18, v18
+	WORD   $0x4e73ce63 // fmla.2d v3, v19, v19
+	WORD   $0x4e74ce84 // fmla.2d v4, v20, v20
+	WORD   $0x4e75cea5 // fmla.2d v5, v21, v21
+	WORD   $0x4e76cec2 // fmla.2d v2, v22, v22
+	WORD   $0x4e77cee3 // fmla.2d v3, v23, v23
+	WORD   $0x4e78cf04 // fmla.2d v4, v24, v24
+	WORD   $0x4e79cf25 // fmla.2d v5, v25, v25
+	WORD   $0x4e7acf42 // fmla.2d v2, v26, v26
+	WORD   $0x4e7bcf63 // fmla.2d v3, v27, v27
+	WORD   $0x4e7ccf84 // fmla.2d v4, v28, v28
+	WORD   $0x4e7dcfa5 // fmla.2d v5, v29, v29
+	VST1   [V2.D2, V3.D2, V4.D2, V5.D2], (R12)
+	MOVD   $6, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $6, R11
+	BNE    next11
+
+done12:
+	ADD  $64, R3
+	ADD  $64, R4
+	ADD  $64, R0
+	SUBS $8, R1
+	BGT  columns1
+	B    done2
+
+block4:
+	MOVD R3, R9
+	MOVD a+32(FP), R10
+	MOVD 24(R10), R10
+	MOVD c+24(FP), R11
+	MOVD 0(R11), R11
+
+next26:
+	CMP   $8, R11
+	BGT   piece34
+	CMP   $6, R11
+	BGT   piece32
+	CMP   $6, R11
+	BGE   piece34
+	CMP   $5, R11
+	BGE   piece33
+	CMP   $4, R11
+	BGE   piece32
+	CMP   $3, R11
+	BGE   piece31
+	CMP   $2, R11
+	BGE   piece30
+	MOVD  R10, R12
+	MOVD  R4, R13
+	MOVD  R2, R14
+	VLD1  (R9), [V6.D2, V7.D2, V8.D2]
+	FMOVD 48(R9), F9
+	ADD   R5, R9
+
+loop35:
+	VLD1   (R13), [V2.D2, V3.D2, V4.D2]
+	FMOVD  48(R13), F5
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01046 // fmla.2d by lane 0 v6, v2, v0
+	WORD   $0x4fc01067 // fmla.2d by lane 0 v7, v3, v0
+	WORD   $0x4fc01088 // fmla.2d by lane 0 v8, v4, v0
+	WORD   $0x4fc010a9 // fmla.2d by lane 0 v9, v5, v0
+	ADD    R6, R13
+	SUBS   $1, R14
+	BNE    loop35
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2, V4.D2]
+	FMOVD  48(R12), F5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	WORD   $0x4e68cd04 // fmla.2d v4, v8, v8
+	WORD   $0x4e69cd25 // fmla.2d v5, v9, v9
+	VST1   [V2.D2, V3.D2, V4.D2], (R12)
+	FMOVD  F5, 48(R12)
+	LSL    $0, R7, R12
+	ADD    R12, R10
+	SUBS   $1, R11
+	BNE    next26
+	B      done27
+
+piece30:
+	MOVD  R10, R12
+	ADD   R7<<0, R12, R13
+	MOVD  R4, R14
+	MOVD  R2, R15
+	VLD1  (R9), [V6.D2, V7.D2, V8.D2]
+	FMOVD 48(R9), F9
+	ADD   R5, R9
+	VLD1  (R9), [V10.D2, V11.D2, V12.D2]
+	FMOVD 48(R9), F13
+	ADD   R5, R9
+
+loop36:
+	VLD1   (R14), [V2.D2, V3.D2, V4.D2]
+	FMOVD  48(R14), F5
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01046 // fmla.2d by lane 0 v6, v2, v0
+	WORD   $0x4fc01067 // fmla.2d by lane 0 v7, v3, v0
+	WORD   $0x4fc01088 // fmla.2d by lane 0 v8, v4, v0
+	WORD   $0x4fc010a9 // fmla.2d by lane 0 v9, v5, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc1104a // fmla.2d by lane 0 v10, v2, v1
+	WORD   $0x4fc1106b // fmla.2d by lane 0 v11, v3, v1
+	WORD   $0x4fc1108c // fmla.2d by lane 0 v12, v4, v1
+	WORD   $0x4fc110ad // fmla.2d by lane 0 v13, v5, v1
+	ADD    R6, R14
+	SUBS   $1, R15
+	BNE    loop36
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2, V4.D2]
+	FMOVD  48(R12), F5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	WORD   $0x4e68cd04 // fmla.2d v4, v8, v8
+	WORD   $0x4e69cd25 // fmla.2d v5, v9, v9
+	WORD   $0x4e6acd42 // fmla.2d v2, v10, v10
+	WORD   $0x4e6bcd63 // fmla.2d v3, v11, v11
+	WORD   $0x4e6ccd84 // fmla.2d v4, v12, v12
+	WORD   $0x4e6dcda5 // fmla.2d v5, v13, v13
+	VST1   [V2.D2, V3.D2, V4.D2], (R12)
+	FMOVD  F5, 48(R12)
+	LSL    $1, R7, R12
+	ADD    R12, R10
+	SUBS   $2, R11
+	BNE    next26
+	B      done27
+
+piece31:
+	MOVD  R10, R12
+	ADD   R7<<0, R12, R13
+	ADD   R7<<0, R13, R14
+	MOVD  R4, R15
+	MOVD  R2, R16
+	VLD1  (R9), [V6.D2, V7.D2, V8.D2]
+	FMOVD 48(R9), F9
+	ADD   R5, R9
+	VLD1  (R9), [V10.D2, V11.D2, V12.D2]
+	FMOVD 48(R9), F13
+	ADD   R5, R9
+	VLD1  (R9), [V14.D2, V15.D2, V16.D2]
+	FMOVD 48(R9), F17
+	ADD   R5, R9
+
+loop37:
+	VLD1   (R15), [V2.D2, V3.D2, V4.D2]
+	FMOVD  48(R15), F5
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01046 // fmla.2d by lane 0 v6, v2, v0
+	WORD   $0x4fc01067 // fmla.2d by lane 0 v7, v3, v0
+	WORD   $0x4fc01088 // fmla.2d by lane 0 v8, v4, v0
+	WORD   $0x4fc010a9 // fmla.2d by lane 0 v9, v5, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc1104a // fmla.2d by lane 0 v10, v2, v1
+	WORD   $0x4fc1106b // fmla.2d by lane 0 v11, v3, v1
+	WORD   $0x4fc1108c // fmla.2d by lane 0 v12, v4, v1
+	WORD   $0x4fc110ad // fmla.2d by lane 0 v13, v5, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc0104e // fmla.2d by lane 0 v14, v2, v0
+	WORD   $0x4fc0106f // fmla.2d by lane 0 v15, v3, v0
+	WORD   $0x4fc01090 // fmla.2d by lane 0 v16, v4, v0
+	WORD   $0x4fc010b1 // fmla.2d by lane 0 v17, v5, v0
+	ADD    R6, R15
+	SUBS   $1, R16
+	BNE    loop37
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2, V4.D2]
+	FMOVD  48(R12), F5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	WORD   $0x4e68cd04 // fmla.2d v4, v8, v8
+	WORD   $0x4e69cd25 // fmla.2d v5, v9, v9
+	WORD   $0x4e6acd42 // fmla.2d v2, v10, v10
+	WORD   $0x4e6bcd63 // fmla.2d v3, v11, v11
+	WORD   $0x4e6ccd84 // fmla.2d v4, v12, v12
+	WORD   $0x4e6dcda5 // fmla.2d v5, v13, v13
+	WORD   $0x4e6ecdc2 // fmla.2d v2, v14, v14
+	WORD   $0x4e6fcde3 // fmla.2d v3, v15, v15
+	WORD   $0x4e70ce04 // fmla.2d v4, v16, v16
+	WORD   $0x4e71ce25 // fmla.2d v5, v17, v17
+	VST1   [V2.D2, V3.D2, V4.D2], (R12)
+	FMOVD  F5, 48(R12)
+	MOVD   $3, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $3, R11
+	BNE    next26
+	B      done27
+
+piece32:
+	MOVD  R10, R12
+	ADD   R7<<0, R12, R13
+	ADD   R7<<0, R13, R14
+	ADD   R7<<0, R14, R15
+	MOVD  R4, R16
+	MOVD  R2, R17
+	VLD1  (R9), [V6.D2, V7.D2, V8.D2]
+	FMOVD 48(R9), F9
+	ADD   R5, R9
+	VLD1  (R9), [V10.D2, V11.D2, V12.D2]
+	FMOVD 48(R9), F13
+	ADD   R5, R9
+	VLD1  (R9), [V14.D2, V15.D2, V16.D2]
+	FMOVD 48(R9), F17
+	ADD   R5, R9
+	VLD1  (R9), [V18.D2, V19.D2, V20.D2]
+	FMOVD 48(R9), F21
+	ADD   R5, R9
+
+loop38:
+	VLD1   (R16), [V2.D2, V3.D2, V4.D2]
+	FMOVD  48(R16), F5
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01046 // fmla.2d by lane 0 v6, v2, v0
+	WORD   $0x4fc01067 // fmla.2d by lane 0 v7, v3, v0
+	WORD   $0x4fc01088 // fmla.2d by lane 0 v8, v4, v0
+	WORD   $0x4fc010a9 // fmla.2d by lane 0 v9, v5, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc1104a // fmla.2d by lane 0 v10, v2, v1
+	WORD   $0x4fc1106b // fmla.2d by lane 0 v11, v3, v1
+	WORD   $0x4fc1108c // fmla.2d by lane 0 v12, v4, v1
+	WORD   $0x4fc110ad // fmla.2d by lane 0 v13, v5, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc0104e // fmla.2d by lane 0 v14, v2, v0
+	WORD   $0x4fc0106f // fmla.2d by lane 0 v15, v3, v0
+	WORD   $0x4fc01090 // fmla.2d by lane 0 v16, v4, v0
+	WORD   $0x4fc010b1 // fmla.2d by lane 0 v17, v5, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc11052 // fmla.2d by lane 0 v18, v2, v1
+	WORD   $0x4fc11073 // fmla.2d by lane 0 v19, v3, v1
+	WORD   $0x4fc11094 // fmla.2d by lane 0 v20, v4, v1
+	WORD   $0x4fc110b5 // fmla.2d by lane 0 v21, v5, v1
+	ADD    R6, R16
+	SUBS   $1, R17
+	BNE    loop38
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2, V4.D2]
+	FMOVD  48(R12), F5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	WORD   $0x4e68cd04 // fmla.2d v4, v8, v8
+	WORD   $0x4e69cd25 // fmla.2d v5, v9, v9
+	WORD   $0x4e6acd42 // fmla.2d v2, v10, v10
+	WORD   $0x4e6bcd63 // fmla.2d v3, v11, v11
+	WORD   $0x4e6ccd84 // fmla.2d v4, v12, v12
+	WORD   $0x4e6dcda5 // fmla.2d v5, v13, v13
+	WORD   $0x4e6ecdc2 // fmla.2d v2, v14, v14
+	WORD   $0x4e6fcde3 // fmla.2d v3, v15, v15
+	WORD   $0x4e70ce04 // fmla.2d v4, v16, v16
+	WORD   $0x4e71ce25 // fmla.2d v5, v17, v17
+	WORD   $0x4e72ce42 // fmla.2d v2, v18, v18
+	WORD   $0x4e73ce63 // fmla.2d v3, v19, v19
+	WORD   $0x4e74ce84 // fmla.2d v4, v20, v20
+	WORD   $0x4e75cea5 // fmla.2d v5, v21, v21
+	VST1   [V2.D2, V3.D2, V4.D2], (R12)
+	FMOVD  F5, 48(R12)
+	LSL    $2, R7, R12
+	ADD    R12, R10
+	SUBS   $4, R11
+	BNE    next26
+	B      done27
+
+piece33:
+	MOVD  R10, R12
+	ADD   R7<<0, R12, R13
+	ADD   R7<<0, R13, R14
+	ADD   R7<<0, R14, R15
+	ADD   R7<<0, R15, R16
+	MOVD  R4, R17
+	MOVD  R2, R19
+	VLD1  (R9), [V6.D2, V7.D2, V8.D2]
+	FMOVD 48(R9), F9
+	ADD   R5, R9
+	VLD1  (R9), [V10.D2, V11.D2, V12.D2]
+	FMOVD 48(R9), F13
+	ADD   R5, R9
+	VLD1  (R9), [V14.D2, V15.D2, V16.D2]
+	FMOVD 48(R9), F17
+	ADD   R5, R9
+	VLD1  (R9), [V18.D2, V19.D2, V20.D2]
+	FMOVD 48(R9), F21
+	ADD   R5, R9
+	VLD1  (R9), [V22.D2, V23.D2, V24.D2]
+	FMOVD 48(R9), F25
+	ADD   R5, R9
+
+loop39:
+	VLD1   (R17), [V2.D2, V3.D2, V4.D2]
+	FMOVD  48(R17), F5
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01046 // fmla.2d by lane 0 v6, v2, v0
+	WORD   $0x4fc01067 // fmla.2d by lane 0 v7, v3, v0
+	WORD   $0x4fc01088 // fmla.2d by lane 0 v8, v4, v0
+	WORD   $0x4fc010a9 // fmla.2d by lane 0 v9, v5, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc1104a // fmla.2d by lane 0 v10, v2, v1
+	WORD   $0x4fc1106b // fmla.2d by lane 0 v11, v3, v1
+	WORD   $0x4fc1108c // fmla.2d by lane 0 v12, v4, v1
+	WORD   $0x4fc110ad // fmla.2d by lane 0 v13, v5, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc0104e // fmla.2d by lane 0 v14, v2, v0
+	WORD   $0x4fc0106f // fmla.2d by lane 0 v15, v3, v0
+	WORD   $0x4fc01090 // fmla.2d by lane 0 v16, v4, v0
+	WORD   $0x4fc010b1 // fmla.2d by lane 0 v17, v5, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc11052 // fmla.2d by lane 0 v18, v2, v1
+	WORD   $0x4fc11073 // fmla.2d by lane 0 v19, v3, v1
+	WORD   $0x4fc11094 // fmla.2d by lane 0 v20, v4, v1
+	WORD   $0x4fc110b5 // fmla.2d by lane 0 v21, v5, v1
+	VLD1.P (R16)(R8), [V0.D1]
+	WORD   $0x4fc01056 // fmla.2d by lane 0 v22, v2, v0
+	WORD   $0x4fc01077 // fmla.2d by lane 0 v23, v3, v0
+	WORD   $0x4fc01098 // fmla.2d by lane 0 v24, v4, v0
+	WORD   $0x4fc010b9 // fmla.2d by lane 0 v25, v5, v0
+	ADD    R6, R17
+	SUBS   $1, R19
+	BNE    loop39
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2, V4.D2]
+	FMOVD  48(R12), F5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	WORD   $0x4e68cd04 // fmla.2d v4, v8, v8
+	WORD   $0x4e69cd25 // fmla.2d v5, v9, v9
+	WORD   $0x4e6acd42 // fmla.2d v2, v10, v10
+	WORD   $0x4e6bcd63 // fmla.2d v3, v11, v11
+	WORD   $0x4e6ccd84 // fmla.2d v4, v12, v12
+	WORD   $0x4e6dcda5 // fmla.2d v5, v13, v13
+	WORD   $0x4e6ecdc2 // fmla.2d v2, v14, v14
+	WORD   $0x4e6fcde3 // fmla.2d v3, v15, v15
+	WORD   $0x4e70ce04 // fmla.2d v4, v16, v16
+	WORD   $0x4e71ce25 // fmla.2d v5, v17, v17
+	WORD   $0x4e72ce42 // fmla.2d v2, v18, v18
+	WORD   $0x4e73ce63 // fmla.2d v3, v19, v19
+	WORD   $0x4e74ce84 // fmla.2d v4, v20, v20
+	WORD   $0x4e75cea5 // fmla.2d v5, v21, v21
+	WORD   $0x4e76cec2 // fmla.2d v2, v22, v22
+	WORD   $0x4e77cee3 // fmla.2d v3, v23, v23
+	WORD   $0x4e78cf04 // fmla.2d v4, v24, v24
+	WORD   $0x4e79cf25 // fmla.2d v5, v25, v25
+	VST1   [V2.D2, V3.D2, V4.D2], (R12)
+	FMOVD  F5, 48(R12)
+	MOVD   $5, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $5, R11
+	BNE    next26
+	B      done27
+
+piece34:
+	MOVD  R10, R12
+	ADD   R7<<0, R12, R13
+	ADD   R7<<0, R13, R14
+	ADD   R7<<0, R14, R15
+	ADD   R7<<0, R15, R16
+	ADD   R7<<0, R16, R17
+	MOVD  R4, R19
+	MOVD  R2, R20
+	VLD1  (R9), [V6.D2, V7.D2, V8.D2]
+	FMOVD 48(R9), F9
+	ADD   R5, R9
+	VLD1  (R9), [V10.D2, V11.D2, V12.D2]
+	FMOVD 48(R9), F13
+	ADD   R5, R9
+	VLD1  (R9), [V14.D2, V15.D2, V16.D2]
+	FMOVD 48(R9), F17
+	ADD   R5, R9
+	VLD1  (R9), [V18.D2, V19.D2, V20.D2]
+	FMOVD 48(R9), F21
+	ADD   R5, R9
+	VLD1  (R9), [V22.D2, V23.D2, V24.D2]
+	FMOVD 48(R9), F25
+	ADD   R5, R9
+	VLD1  (R9), [V26.D2, V27.D2, V28.D2]
+	FMOVD 48(R9), F29
+	ADD   R5, R9
+
+loop40:
+	VLD1   (R19), [V2.D2, V3.D2, V4.D2]
+	FMOVD  48(R19), F5
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01046 // fmla.2d by lane 0 v6, v2, v0
+	WORD   $0x4fc01067 // fmla.2d by lane 0 v7, v3, v0
+	WORD   $0x4fc01088 // fmla.2d by lane 0 v8, v4, v0
+	WORD   $0x4fc010a9 // fmla.2d by lane 0 v9, v5, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc1104a // fmla.2d by lane 0 v10, v2, v1
+	WORD   $0x4fc1106b // fmla.2d by lane 0 v11, v3, v1
+	WORD   $0x4fc1108c // fmla.2d by lane 0 v12, v4, v1
+	WORD   $0x4fc110ad // fmla.2d by lane 0 v13, v5, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc0104e // fmla.2d by lane 0 v14, v2, v0
+	WORD   $0x4fc0106f // fmla.2d by lane 0 v15, v3, v0
+	WORD   $0x4fc01090 // fmla.2d by lane 0 v16, v4, v0
+	WORD   $0x4fc010b1 // fmla.2d by lane 0 v17, v5, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc11052 // fmla.2d by lane 0 v18, v2, v1
+	WORD   $0x4fc11073 // fmla.2d by lane 0 v19, v3, v1
+	WORD   $0x4fc11094 // fmla.2d by lane 0 v20, v4, v1
+	WORD   $0x4fc110b5 // fmla.2d by lane 0 v21, v5, v1
+	VLD1.P (R16)(R8), [V0.D1]
+	WORD   $0x4fc01056 // fmla.2d by lane 0 v22, v2, v0
+	WORD   $0x4fc01077 // fmla.2d by lane 0 v23, v3, v0
+	WORD   $0x4fc01098 // fmla.2d by lane 0 v24, v4, v0
+	WORD   $0x4fc010b9 // fmla.2d by lane 0 v25, v5, v0
+	VLD1.P (R17)(R8), [V1.D1]
+	WORD   $0x4fc1105a // fmla.2d by lane 0 v26, v2, v1
+	WORD   $0x4fc1107b // fmla.2d by lane 0 v27, v3, v1
+	WORD   $0x4fc1109c // fmla.2d by lane 0 v28, v4, v1
+	WORD   $0x4fc110bd // fmla.2d by lane 0 v29, v5, v1
+	ADD    R6, R19
+	SUBS   $1, R20
+	BNE    loop40
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2, V4.D2]
+	FMOVD  48(R12), F5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	WORD   $0x4e68cd04 // fmla.2d v4, v8, v8
+	WORD   $0x4e69cd25 // fmla.2d v5, v9, v9
+	WORD   $0x4e6acd42 // fmla.2d v2, v10, v10
+	WORD   $0x4e6bcd63 // fmla.2d v3, v11, v11
+	WORD   $0x4e6ccd84 // fmla.2d v4, v12, v12
+	WORD   $0x4e6dcda5 // fmla.2d v5, v13, v13
+	WORD   $0x4e6ecdc2 // fmla.2d v2, v14, v14
+	WORD   $0x4e6fcde3 // fmla.2d v3, v15, v15
+	WORD   $0x4e70ce04 // fmla.2d v4, v16, v16
+	WORD   $0x4e71ce25 // fmla.2d v5, v17, v17
+	WORD   $0x4e72ce42 // fmla.2d v2, v18, v18
+	WORD   $0x4e73ce63 // fmla.2d v3, v19, v19
+	WORD   $0x4e74ce84 // fmla.2d v4, v20, v20
+	WORD   $0x4e75cea5 // fmla.2d v5, v21, v21
+	WORD   $0x4e76cec2 // fmla.2d v2, v22, v22
+	WORD   $0x4e77cee3 // fmla.2d v3, v23, v23
+	WORD   $0x4e78cf04 // fmla.2d v4, v24, v24
+	WORD   $0x4e79cf25 // fmla.2d v5, v25, v25
+	WORD   $0x4e7acf42 // fmla.2d v2, v26, v26
+	WORD   $0x4e7bcf63 // fmla.2d v3, v27, v27
+	WORD   $0x4e7ccf84 // fmla.2d v4, v28, v28
+	WORD   $0x4e7dcfa5 // fmla.2d v5, v29, v29
+	VST1   [V2.D2, V3.D2, V4.D2], (R12)
+	FMOVD  F5, 48(R12)
+	MOVD   $6, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $6, R11
+	BNE    next26
+
+done27:
+	ADD  $64, R3
+	ADD  $64, R4
+	ADD  $64, R0
+	SUBS $8, R1
+	BGT  columns1
+	B    done2
+
+block5:
+	MOVD R3, R9
+	MOVD a+32(FP), R10
+	MOVD 24(R10), R10
+	MOVD c+24(FP), R11
+	MOVD 0(R11), R11
+
+next41:
+	CMP    $8, R11
+	BGT    piece49
+	CMP    $6, R11
+	BGT    piece47
+	CMP    $6, R11
+	BGE    piece49
+	CMP    $5, R11
+	BGE    piece48
+	CMP    $4, R11
+	BGE    piece47
+	CMP    $3, R11
+	BGE    piece46
+	CMP    $2, R11
+	BGE    piece45
+	MOVD   R10, R12
+	MOVD   R4, R13
+	MOVD   R2, R14
+	VLD1.P (R9)(R5), [V5.D2, V6.D2, V7.D2]
+
+loop50:
+	VLD1.P (R13)(R6), [V2.D2, V3.D2, V4.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01045 // fmla.2d by lane 0 v5, v2, v0
+	WORD   $0x4fc01066 // fmla.2d by lane 0 v6, v3, v0
+	WORD   $0x4fc01087 // fmla.2d by lane 0 v7, v4, v0
+	SUBS   $1, R14
+	BNE    loop50
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2, V4.D2]
+	WORD   $0x4e65cca2 // fmla.2d v2, v5, v5
+	WORD   $0x4e66ccc3 // fmla.2d v3, v6, v6
+	WORD   $0x4e67cce4 // fmla.2d v4, v7, v7
+	VST1   [V2.D2, V3.D2, V4.D2], (R12)
+	LSL    $0, R7, R12
+	ADD    R12, R10
+	SUBS   $1, R11
+	BNE    next41
+	B      done42
+
+piece45:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	MOVD   R4, R14
+	MOVD   R2, R15
+	VLD1.P (R9)(R5), [V5.D2, V6.D2, V7.D2]
+	VLD1.P (R9)(R5), [V8.D2, V9.D2, V10.D2]
+
+loop51:
+	VLD1.P (R14)(R6), [V2.D2, V3.D2, V4.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01045 // fmla.2d by lane 0 v5, v2, v0
+	WORD   $0x4fc01066 // fmla.2d by lane 0 v6, v3, v0
+	WORD   $0x4fc01087 // fmla.2d by lane 0 v7, v4, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11048 // fmla.2d by lane 0 v8, v2, v1
+	WORD   $0x4fc11069 // fmla.2d by lane 0 v9, v3, v1
+	WORD   $0x4fc1108a // fmla.2d by lane 0 v10, v4, v1
+	SUBS   $1, R15
+	BNE    loop51
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2, V4.D2]
+	WORD   $0x4e65cca2 // fmla.2d v2, v5, v5
+	WORD   $0x4e66ccc3 // fmla.2d v3, v6, v6
+	WORD   $0x4e67cce4 // fmla.2d v4, v7, v7
+	WORD   $0x4e68cd02 // fmla.2d v2, v8, v8
+	WORD   $0x4e69cd23 // fmla.2d v3, v9, v9
+	WORD   $0x4e6acd44 // fmla.2d v4, v10, v10
+	VST1   [V2.D2, V3.D2, V4.D2], (R12)
+	LSL    $1, R7, R12
+	ADD    R12, R10
+	SUBS   $2, R11
+	BNE    next41
+	B      done42
+
+piece46:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	ADD    R7<<0, R13, R14
+	MOVD   R4, R15
+	MOVD   R2, R16
+	VLD1.P (R9)(R5), [V5.D2, V6.D2, V7.D2]
+	VLD1.P (R9)(R5), [V8.D2, V9.D2, V10.D2]
+	VLD1.P (R9)(R5), [V11.D2, V12.D2, V13.D2]
+
+loop52:
+	VLD1.P (R15)(R6), [V2.D2, V3.D2, V4.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01045 // fmla.2d by lane 0 v5, v2, v0
+	WORD   $0x4fc01066 // fmla.2d by lane 0 v6, v3, v0
+	WORD   $0x4fc01087 // fmla.2d by lane 0 v7, v4, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11048 // fmla.2d by lane 0 v8, v2, v1
+	WORD   $0x4fc11069 // fmla.2d by lane 0 v9, v3, v1
+	WORD   $0x4fc1108a // fmla.2d by lane 0 v10, v4, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc0104b // fmla.2d by lane 0 v11, v2, v0
+	WORD   $0x4fc0106c // fmla.2d by lane 0 v12, v3, v0
+	WORD   $0x4fc0108d // fmla.2d by lane 0 v13, v4, v0
+	SUBS   $1, R16
+	BNE    loop52
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2, V4.D2]
+	WORD   $0x4e65cca2 // fmla.2d v2, v5, v5
+	WORD   $0x4e66ccc3 // fmla.2d v3, v6, v6
+	WORD   $0x4e67cce4 // fmla.2d v4, v7, v7
+	WORD   $0x4e68cd02 // fmla.2d v2, v8, v8
+	WORD   $0x4e69cd23 // fmla.2d v3, v9, v9
+	WORD   $0x4e6acd44 // fmla.2d v4, v10, v10
+	WORD   $0x4e6bcd62 // fmla.2d v2, v11, v11
+	WORD   $0x4e6ccd83 // fmla.2d v3, v12, v12
+	WORD   $0x4e6dcda4 // fmla.2d v4, v13, v13
+	VST1   [V2.D2, V3.D2, V4.D2], (R12)
+	MOVD   $3, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $3, R11
+	BNE    next41
+	B      done42
+
+piece47:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	ADD    R7<<0, R13, R14
+	ADD    R7<<0, R14, R15
+	MOVD   R4, R16
+	MOVD   R2, R17
+	VLD1.P (R9)(R5), [V5.D2, V6.D2, V7.D2]
+	VLD1.P (R9)(R5), [V8.D2, V9.D2, V10.D2]
+	VLD1.P (R9)(R5), [V11.D2, V12.D2, V13.D2]
+	VLD1.P (R9)(R5), [V14.D2, V15.D2, V16.D2]
+
+loop53:
+	VLD1.P (R16)(R6), [V2.D2, V3.D2, V4.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01045 // fmla.2d by lane 0 v5, v2, v0
+	WORD   $0x4fc01066 // fmla.2d by lane 0 v6, v3, v0
+	WORD   $0x4fc01087 // fmla.2d by lane 0 v7, v4, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11048 // fmla.2d by lane 0 v8, v2, v1
+	WORD   $0x4fc11069 // fmla.2d by lane 0 v9, v3, v1
+	WORD   $0x4fc1108a // fmla.2d by lane 0 v10, v4, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc0104b // fmla.2d by lane 0 v11, v2, v0
+	WORD   $0x4fc0106c // fmla.2d by lane 0 v12, v3, v0
+	WORD   $0x4fc0108d // fmla.2d by lane 0 v13, v4, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc1104e // fmla.2d by lane 0 v14, v2, v1
+	WORD   $0x4fc1106f // fmla.2d by lane 0 v15, v3, v1
+	WORD   $0x4fc11090 // fmla.2d by lane 0 v16, v4, v1
+	SUBS   $1, R17
+	BNE    loop53
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2, V4.D2]
+	WORD   $0x4e65cca2 // fmla.2d v2, v5, v5
+	WORD   $0x4e66ccc3 // fmla.2d v3, v6, v6
+	WORD   $0x4e67cce4 // fmla.2d v4, v7, v7
+	WORD   $0x4e68cd02 // fmla.2d v2, v8, v8
+	WORD   $0x4e69cd23 // fmla.2d v3, v9, v9
+	WORD   $0x4e6acd44 // fmla.2d v4, v10, v10
+	WORD   $0x4e6bcd62 // fmla.2d v2, v11, v11
+	WORD   $0x4e6ccd83 // fmla.2d v3, v12, v12
+	WORD   $0x4e6dcda4 // fmla.2d v4, v13, v13
+	WORD   $0x4e6ecdc2 // fmla.2d v2, v14, v14
+	WORD   $0x4e6fcde3 // fmla.2d v3, v15, v15
+	WORD   $0x4e70ce04 // fmla.2d v4, v16, v16
+	VST1   [V2.D2, V3.D2, V4.D2], (R12)
+	LSL    $2, R7, R12
+	ADD    R12, R10
+	SUBS   $4, R11
+	BNE    next41
+	B      done42
+
+piece48:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	ADD    R7<<0, R13, R14
+	ADD    R7<<0, R14, R15
+	ADD    R7<<0, R15, R16
+	MOVD   R4, R17
+	MOVD   R2, R19
+	VLD1.P (R9)(R5), [V5.D2, V6.D2, V7.D2]
+	VLD1.P (R9)(R5), [V8.D2, V9.D2, V10.D2]
+	VLD1.P (R9)(R5), [V11.D2, V12.D2, V13.D2]
+	VLD1.P (R9)(R5), [V14.D2, V15.D2, V16.D2]
+	VLD1.P (R9)(R5), [V17.D2, V18.D2, V19.D2]
+
+loop54:
+	VLD1.P (R17)(R6), [V2.D2, V3.D2, V4.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01045 // fmla.2d by lane 0 v5, v2, v0
+	WORD   $0x4fc01066 // fmla.2d by lane 0 v6, v3, v0
+	WORD   $0x4fc01087 // fmla.2d by lane 0 v7, v4, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11048 // fmla.2d by lane 0 v8, v2, v1
+	WORD   $0x4fc11069 // fmla.2d by lane 0 v9, v3, v1
+	WORD   $0x4fc1108a // fmla.2d by lane 0 v10, v4, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc0104b // fmla.2d by lane 0 v11, v2, v0
+	WORD   $0x4fc0106c // fmla.2d by lane 0 v12, v3, v0
+	WORD   $0x4fc0108d // fmla.2d by lane 0 v13, v4, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc1104e // fmla.2d by lane 0 v14, v2, v1
+	WORD   $0x4fc1106f // fmla.2d by lane 0 v15, v3, v1
+	WORD   $0x4fc11090 // fmla.2d by lane 0 v16, v4, v1
+	VLD1.P (R16)(R8), [V0.D1]
+	WORD   $0x4fc01051 // fmla.2d by lane 0 v17, v2, v0
+	WORD   $0x4fc01072 // fmla.2d by lane 0 v18, v3, v0
+	WORD   $0x4fc01093 // fmla.2d by lane 0 v19, v4, v0
+	SUBS   $1, R19
+	BNE    loop54
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2, V4.D2]
+	WORD   $0x4e65cca2 // fmla.2d v2, v5, v5
+	WORD   $0x4e66ccc3 // fmla.2d v3, v6, v6
+	WORD   $0x4e67cce4 // fmla.2d v4, v7, v7
+	WORD   $0x4e68cd02 // fmla.2d v2, v8, v8
+	WORD   $0x4e69cd23 // fmla.2d v3, v9, v9
+	WORD   $0x4e6acd44 // fmla.2d v4, v10, v10
+	WORD   $0x4e6bcd62 // fmla.2d v2, v11, v11
+	WORD   $0x4e6ccd83 // fmla.2d v3, v12, v12
+	WORD   $0x4e6dcda4 // fmla.2d v4, v13, v13
+	WORD   $0x4e6ecdc2 // fmla.2d v2, v14, v14
+	WORD   $0x4e6fcde3 // fmla.2d v3, v15, v15
+	WORD   $0x4e70ce04 // fmla.2d v4, v16, v16
+	WORD   $0x4e71ce22 // fmla.2d v2, v17, v17
+	WORD   $0x4e72ce43 // fmla.2d v3, v18, v18
+	WORD   $0x4e73ce64 // fmla.2d v4, v19, v19
+	VST1   [V2.D2, V3.D2, V4.D2], (R12)
+	MOVD   $5, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $5, R11
+	BNE    next41
+	B      done42
+
+piece49:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	ADD    R7<<0, R13, R14
+	ADD    R7<<0, R14, R15
+	ADD    R7<<0, R15, R16
+	ADD    R7<<0, R16, R17
+	MOVD   R4, R19
+	MOVD   R2, R20
+	VLD1.P (R9)(R5), [V5.D2, V6.D2, V7.D2]
+	VLD1.P (R9)(R5), [V8.D2, V9.D2, V10.D2]
+	VLD1.P (R9)(R5), [V11.D2, V12.D2, V13.D2]
+	VLD1.P (R9)(R5), [V14.D2, V15.D2, V16.D2]
+	VLD1.P (R9)(R5), [V17.D2, V18.D2, V19.D2]
+	VLD1.P (R9)(R5), [V20.D2, V21.D2, V22.D2]
+
+loop55:
+	VLD1.P (R19)(R6), [V2.D2, V3.D2, V4.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01045 // fmla.2d by lane 0 v5, v2, v0
+	WORD   $0x4fc01066 // fmla.2d by lane 0 v6, v3, v0
+	WORD   $0x4fc01087 // fmla.2d by lane 0 v7, v4, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11048 // fmla.2d by lane 0 v8, v2, v1
+	WORD   $0x4fc11069 // fmla.2d by lane 0 v9, v3, v1
+	WORD   $0x4fc1108a // fmla.2d by lane 0 v10, v4, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc0104b // fmla.2d by lane 0 v11, v2, v0
+	WORD   $0x4fc0106c // fmla.2d by lane 0 v12, v3, v0
+	WORD   $0x4fc0108d // fmla.2d by lane 0 v13, v4, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc1104e // fmla.2d by lane 0 v14, v2, v1
+	WORD   $0x4fc1106f // fmla.2d by lane 0 v15, v3, v1
+	WORD   $0x4fc11090 // fmla.2d by lane 0 v16, v4, v1
+	VLD1.P (R16)(R8), [V0.D1]
+	WORD   $0x4fc01051 // fmla.2d by lane 0 v17, v2, v0
+	WORD   $0x4fc01072 // fmla.2d by lane 0 v18, v3, v0
+	WORD   $0x4fc01093 // fmla.2d by lane 0 v19, v4, v0
+	VLD1.P (R17)(R8), [V1.D1]
+	WORD   $0x4fc11054 // fmla.2d by lane 0 v20, v2, v1
+	WORD   $0x4fc11075 // fmla.2d by lane 0 v21, v3, v1
+	WORD   $0x4fc11096 // fmla.2d by lane 0 v22, v4, v1
+	SUBS   $1, R20
+	BNE    loop55
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2, V4.D2]
+	WORD   $0x4e65cca2 // fmla.2d v2, v5, v5
+	WORD   $0x4e66ccc3 // fmla.2d v3, v6, v6
+	WORD   $0x4e67cce4 // fmla.2d v4, v7, v7
+	WORD   $0x4e68cd02 // fmla.2d v2, v8, v8
+	WORD   $0x4e69cd23 // fmla.2d v3, v9, v9
+	WORD   $0x4e6acd44 // fmla.2d v4, v10, v10
+	WORD   $0x4e6bcd62 // fmla.2d v2, v11, v11
+	WORD   $0x4e6ccd83 // fmla.2d v3, v12, v12
+	WORD   $0x4e6dcda4 // fmla.2d v4, v13, v13
+	WORD   $0x4e6ecdc2 // fmla.2d v2, v14, v14
+	WORD   $0x4e6fcde3 // fmla.2d v3, v15, v15
+	WORD   $0x4e70ce04 // fmla.2d v4, v16, v16
+	WORD   $0x4e71ce22 // fmla.2d v2, v17, v17
+	WORD   $0x4e72ce43 // fmla.2d v3, v18, v18
+	WORD   $0x4e73ce64 // fmla.2d v4, v19, v19
+	WORD   $0x4e74ce82 // fmla.2d v2, v20, v20
+	WORD   $0x4e75cea3 // fmla.2d v3, v21, v21
+	WORD   $0x4e76cec4 // fmla.2d v4, v22, v22
+	VST1   [V2.D2, V3.D2, V4.D2], (R12)
+	MOVD   $6, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $6, R11
+	BNE    next41
+
+done42:
+	ADD  $48, R3
+	ADD  $48, R4
+	ADD  $48, R0
+	SUBS $6, R1
+	BGT  columns1
+	B    done2
+
+block6:
+	MOVD R3, R9
+	MOVD a+32(FP), R10
+	MOVD 24(R10), R10
+	MOVD c+24(FP), R11
+	MOVD 0(R11), R11
+
+next56:
+	CMP   $8, R11
+	BGT   piece64
+	CMP   $6, R11
+	BGT   piece62
+	CMP   $6, R11
+	BGE   piece64
+	CMP   $5, R11
+	BGE   piece63
+	CMP   $4, R11
+	BGE   piece62
+	CMP   $3, R11
+	BGE   piece61
+	CMP   $2, R11
+	BGE   piece60
+	MOVD  R10, R12
+	MOVD  R4, R13
+	MOVD  R2, R14
+	VLD1  (R9), [V5.D2, V6.D2]
+	FMOVD 32(R9), F7
+	ADD   R5, R9
+
+loop65:
+	VLD1   (R13), [V2.D2, V3.D2]
+	FMOVD  32(R13), F4
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01045 // fmla.2d by lane 0 v5, v2, v0
+	WORD   $0x4fc01066 // fmla.2d by lane 0 v6, v3, v0
+	WORD   $0x4fc01087 // fmla.2d by lane 0 v7, v4, v0
+	ADD    R6, R13
+	SUBS   $1, R14
+	BNE    loop65
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2]
+	FMOVD  32(R12), F4
+	WORD   $0x4e65cca2 // fmla.2d v2, v5, v5
+	WORD   $0x4e66ccc3 // fmla.2d v3, v6, v6
+	WORD   $0x4e67cce4 // fmla.2d v4, v7, v7
+	VST1   [V2.D2, V3.D2], (R12)
+	FMOVD  F4, 32(R12)
+	LSL    $0, R7, R12
+	ADD    R12, R10
+	SUBS   $1, R11
+	BNE    next56
+	B      done57
+
+piece60:
+	MOVD  R10, R12
+	ADD   R7<<0, R12, R13
+	MOVD  R4, R14
+	MOVD  R2, R15
+	VLD1  (R9), [V5.D2, V6.D2]
+	FMOVD 32(R9), F7
+	ADD   R5, R9
+	VLD1  (R9), [V8.D2, V9.D2]
+	FMOVD 32(R9), F10
+	ADD   R5, R9
+
+loop66:
+	VLD1   (R14), [V2.D2, V3.D2]
+	FMOVD  32(R14), F4
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01045 // fmla.2d by lane 0 v5, v2, v0
+	WORD   $0x4fc01066 // fmla.2d by lane 0 v6, v3, v0
+	WORD   $0x4fc01087 // fmla.2d by lane 0 v7, v4, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11048 // fmla.2d by lane 0 v8, v2, v1
+	WORD   $0x4fc11069 // fmla.2d by lane 0 v9, v3, v1
+	WORD   $0x4fc1108a // fmla.2d by lane 0 v10, v4, v1
+	ADD    R6, R14
+	SUBS   $1, R15
+	BNE    loop66
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2]
+	FMOVD  32(R12), F4
+	WORD   $0x4e65cca2 // fmla.2d v2, v5, v5
+	WORD   $0x4e66ccc3 // fmla.2d v3, v6, v6
+	WORD   $0x4e67cce4 // fmla.2d v4, v7, v7
+	WORD   $0x4e68cd02 // fmla.2d v2, v8, v8
+	WORD   $0x4e69cd23 // fmla.2d v3, v9, v9
+	WORD   $0x4e6acd44 // fmla.2d v4, v10, v10
+	VST1   [V2.D2, V3.D2], (R12)
+	FMOVD  F4, 32(R12)
+	LSL    $1, R7, R12
+	ADD    R12, R10
+	SUBS   $2, R11
+	BNE    next56
+	B      done57
+
+piece61:
+	MOVD  R10, R12
+	ADD   R7<<0, R12, R13
+	ADD   R7<<0, R13, R14
+	MOVD  R4, R15
+	MOVD  R2, R16
+	VLD1  (R9), [V5.D2, V6.D2]
+	FMOVD 32(R9), F7
+	ADD   R5, R9
+	VLD1  (R9), [V8.D2, V9.D2]
+	FMOVD 32(R9), F10
+	ADD   R5, R9
+	VLD1  (R9), [V11.D2, V12.D2]
+	FMOVD 32(R9), F13
+	ADD   R5, R9
+
+loop67:
+	VLD1   (R15), [V2.D2, V3.D2]
+	FMOVD  32(R15), F4
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01045 // fmla.2d by lane 0 v5, v2, v0
+	WORD   $0x4fc01066 // fmla.2d by lane 0 v6, v3, v0
+	WORD   $0x4fc01087 // fmla.2d by lane 0 v7, v4, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11048 // fmla.2d by lane 0 v8, v2, v1
+	WORD   $0x4fc11069 // fmla.2d by lane 0 v9, v3, v1
+	WORD   $0x4fc1108a // fmla.2d by lane 0 v10, v4, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc0104b // fmla.2d by lane 0 v11, v2, v0
+	WORD   $0x4fc0106c // fmla.2d by lane 0 v12, v3, v0
+	WORD   $0x4fc0108d // fmla.2d by lane 0 v13, v4, v0
+	ADD    R6, R15
+	SUBS   $1, R16
+	BNE    loop67
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2]
+	FMOVD  32(R12), F4
+	WORD   $0x4e65cca2 // fmla.2d v2, v5, v5
+	WORD   $0x4e66ccc3 // fmla.2d v3, v6, v6
+	WORD   $0x4e67cce4 // fmla.2d v4, v7, v7
+	WORD   $0x4e68cd02 // fmla.2d v2, v8, v8
+	WORD   $0x4e69cd23 // fmla.2d v3, v9, v9
+	WORD   $0x4e6acd44 // fmla.2d v4, v10, v10
+	WORD   $0x4e6bcd62 // fmla.2d v2, v11, v11
+	WORD   $0x4e6ccd83 // fmla.2d v3, v12, v12
+	WORD   $0x4e6dcda4 // fmla.2d v4, v13, v13
+	VST1   [V2.D2, V3.D2], (R12)
+	FMOVD  F4, 32(R12)
+	MOVD   $3, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $3, R11
+	BNE    next56
+	B      done57
+
+piece62:
+	MOVD  R10, R12
+	ADD   R7<<0, R12, R13
+	ADD   R7<<0, R13, R14
+	ADD   R7<<0, R14, R15
+	MOVD  R4, R16
+	MOVD  R2, R17
+	VLD1  (R9), [V5.D2, V6.D2]
+	FMOVD 32(R9), F7
+	ADD   R5, R9
+	VLD1  (R9), [V8.D2, V9.D2]
+	FMOVD 32(R9), F10
+	ADD   R5, R9
+	VLD1  (R9), [V11.D2, V12.D2]
+	FMOVD 32(R9), F13
+	ADD   R5, R9
+	VLD1  (R9), [V14.D2, V15.D2]
+	FMOVD 32(R9), F16
+	ADD   R5, R9
+
+loop68:
+	VLD1   (R16), [V2.D2, V3.D2]
+	FMOVD  32(R16), F4
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01045 // fmla.2d by lane 0 v5, v2, v0
+	WORD   $0x4fc01066 // fmla.2d by lane 0 v6, v3, v0
+	WORD   $0x4fc01087 // fmla.2d by lane 0 v7, v4, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11048 // fmla.2d by lane 0 v8, v2, v1
+	WORD   $0x4fc11069 // fmla.2d by lane 0 v9, v3, v1
+	WORD   $0x4fc1108a // fmla.2d by lane 0 v10, v4, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc0104b // fmla.2d by lane 0 v11, v2, v0
+	WORD   $0x4fc0106c // fmla.2d by lane 0 v12, v3, v0
+	WORD   $0x4fc0108d // fmla.2d by lane 0 v13, v4, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc1104e // fmla.2d by lane 0 v14, v2, v1
+	WORD   $0x4fc1106f // fmla.2d by lane 0 v15, v3, v1
+	WORD   $0x4fc11090 // fmla.2d by lane 0 v16, v4, v1
+	ADD    R6, R16
+	SUBS   $1, R17
+	BNE    loop68
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2]
+	FMOVD  32(R12), F4
+	WORD   $0x4e65cca2 // fmla.2d v2, v5, v5
+	WORD   $0x4e66ccc3 // fmla.2d v3, v6, v6
+	WORD   $0x4e67cce4 // fmla.2d v4, v7, v7
+	WORD   $0x4e68cd02 // fmla.2d v2, v8, v8
+	WORD   $0x4e69cd23 // fmla.2d v3, v9, v9
+	WORD   $0x4e6acd44 // fmla.2d v4, v10, v10
+	WORD   $0x4e6bcd62 // fmla.2d v2, v11, v11
+	WORD   $0x4e6ccd83 // fmla.2d v3, v12, v12
+	WORD   $0x4e6dcda4 // fmla.2d v4, v13, v13
+	WORD   $0x4e6ecdc2 // fmla.2d v2, v14, v14
+	WORD   $0x4e6fcde3 // fmla.2d v3, v15, v15
+	WORD   $0x4e70ce04 // fmla.2d v4, v16, v16
+	VST1   [V2.D2, V3.D2], (R12)
+	FMOVD  F4, 32(R12)
+	LSL    $2, R7, R12
+	ADD    R12, R10
+	SUBS   $4, R11
+	BNE    next56
+	B      done57
+
+piece63:
+	MOVD  R10, R12
+	ADD   R7<<0, R12, R13
+	ADD   R7<<0, R13, R14
+	ADD   R7<<0, R14, R15
+	ADD   R7<<0, R15, R16
+	MOVD  R4, R17
+	MOVD  R2, R19
+	VLD1  (R9), [V5.D2, V6.D2]
+	FMOVD 32(R9), F7
+	ADD   R5, R9
+	VLD1  (R9), [V8.D2, V9.D2]
+	FMOVD 32(R9), F10
+	ADD   R5, R9
+	VLD1  (R9), [V11.D2, V12.D2]
+	FMOVD 32(R9), F13
+	ADD   R5, R9
+	VLD1  (R9), [V14.D2, V15.D2]
+	FMOVD 32(R9), F16
+	ADD   R5, R9
+	VLD1  (R9), [V17.D2, V18.D2]
+	FMOVD 32(R9), F19
+	ADD   R5, R9
+
+loop69:
+	VLD1   (R17), [V2.D2, V3.D2]
+	FMOVD  32(R17), F4
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01045 // fmla.2d by lane 0 v5, v2, v0
+	WORD   $0x4fc01066 // fmla.2d by lane 0 v6, v3, v0
+	WORD   $0x4fc01087 // fmla.2d by lane 0 v7, v4, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11048 // fmla.2d by lane 0 v8, v2, v1
+	WORD   $0x4fc11069 // fmla.2d by lane 0 v9, v3, v1
+	WORD   $0x4fc1108a // fmla.2d by lane 0 v10, v4, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc0104b // fmla.2d by lane 0 v11, v2, v0
+	WORD   $0x4fc0106c // fmla.2d by lane 0 v12, v3, v0
+	WORD   $0x4fc0108d // fmla.2d by lane 0 v13, v4, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc1104e // fmla.2d by lane 0 v14, v2, v1
+	WORD   $0x4fc1106f // fmla.2d by lane 0 v15, v3, v1
+	WORD   $0x4fc11090 // fmla.2d by lane 0 v16, v4, v1
+	VLD1.P (R16)(R8), [V0.D1]
+	WORD   $0x4fc01051 // fmla.2d by lane 0 v17, v2, v0
+	WORD   $0x4fc01072 // fmla.2d by lane 0 v18, v3, v0
+	WORD   $0x4fc01093 // fmla.2d by lane 0 v19, v4, v0
+	ADD    R6, R17
+	SUBS   $1, R19
+	BNE    loop69
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2]
+	FMOVD  32(R12), F4
+	WORD   $0x4e65cca2 // fmla.2d v2, v5, v5
+	WORD   $0x4e66ccc3 // fmla.2d v3, v6, v6
+	WORD   $0x4e67cce4 // fmla.2d v4, v7, v7
+	WORD   $0x4e68cd02 // fmla.2d v2, v8, v8
+	WORD   $0x4e69cd23 // fmla.2d v3, v9, v9
+	WORD   $0x4e6acd44 // fmla.2d v4, v10, v10
+	WORD   $0x4e6bcd62 // fmla.2d v2, v11, v11
+	WORD   $0x4e6ccd83 // fmla.2d v3, v12, v12
+	WORD   $0x4e6dcda4 // fmla.2d v4, v13, v13
+	WORD   $0x4e6ecdc2 // fmla.2d v2, v14, v14
+	WORD   $0x4e6fcde3 // fmla.2d v3, v15, v15
+	WORD   $0x4e70ce04 // fmla.2d v4, v16, v16
+	WORD   $0x4e71ce22 // fmla.2d v2, v17, v17
+	WORD   $0x4e72ce43 // fmla.2d v3, v18, v18
+	WORD   $0x4e73ce64 // fmla.2d v4, v19, v19
+	VST1   [V2.D2, V3.D2], (R12)
+	FMOVD  F4, 32(R12)
+	MOVD   $5, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $5, R11
+	BNE    next56
+	B      done57
+
+piece64:
+	MOVD  R10, R12
+	ADD   R7<<0, R12, R13
+	ADD   R7<<0, R13, R14
+	ADD   R7<<0, R14, R15
+	ADD   R7<<0, R15, R16
+	ADD   R7<<0, R16, R17
+	MOVD  R4, R19
+	MOVD  R2, R20
+	VLD1  (R9), [V5.D2, V6.D2]
+	FMOVD 32(R9), F7
+	ADD   R5, R9
+	VLD1  (R9), [V8.D2, V9.D2]
+	FMOVD 32(R9), F10
+	ADD   R5, R9
+	VLD1  (R9), [V11.D2, V12.D2]
+	FMOVD 32(R9), F13
+	ADD   R5, R9
+	VLD1  (R9), [V14.D2, V15.D2]
+	FMOVD 32(R9), F16
+	ADD   R5, R9
+	VLD1  (R9), [V17.D2, V18.D2]
+	FMOVD 32(R9), F19
+	ADD   R5, R9
+	VLD1  (R9), [V20.D2, V21.D2]
+	FMOVD 32(R9), F22
+	ADD   R5, R9
+
+loop70:
+	VLD1   (R19), [V2.D2, V3.D2]
+	FMOVD  32(R19), F4
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01045 // fmla.2d by lane 0 v5, v2, v0
+	WORD   $0x4fc01066 // fmla.2d by lane 0 v6, v3, v0
+	WORD   $0x4fc01087 // fmla.2d by lane 0 v7, v4, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11048 // fmla.2d by lane 0 v8, v2, v1
+	WORD   $0x4fc11069 // fmla.2d by lane 0 v9, v3, v1
+	WORD   $0x4fc1108a // fmla.2d by lane 0 v10, v4, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc0104b // fmla.2d by lane 0 v11, v2, v0
+	WORD   $0x4fc0106c // fmla.2d by lane 0 v12, v3, v0
+	WORD   $0x4fc0108d // fmla.2d by lane 0 v13, v4, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc1104e // fmla.2d by lane 0 v14, v2, v1
+	WORD   $0x4fc1106f // fmla.2d by lane 0 v15, v3, v1
+	WORD   $0x4fc11090 // fmla.2d by lane 0 v16, v4, v1
+	VLD1.P (R16)(R8), [V0.D1]
+	WORD   $0x4fc01051 // fmla.2d by lane 0 v17, v2, v0
+	WORD   $0x4fc01072 // fmla.2d by lane 0 v18, v3, v0
+	WORD   $0x4fc01093 // fmla.2d by lane 0 v19, v4, v0
+	VLD1.P (R17)(R8), [V1.D1]
+	WORD   $0x4fc11054 // fmla.2d by lane 0 v20, v2, v1
+	WORD   $0x4fc11075 // fmla.2d by lane 0 v21, v3, v1
+	WORD   $0x4fc11096 // fmla.2d by lane 0 v22, v4, v1
+	ADD    R6, R19
+	SUBS   $1, R20
+	BNE    loop70
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2]
+	FMOVD  32(R12), F4
+	WORD   $0x4e65cca2 // fmla.2d v2, v5, v5
+	WORD   $0x4e66ccc3 // fmla.2d v3, v6, v6
+	WORD   $0x4e67cce4 // fmla.2d v4, v7, v7
+	WORD   $0x4e68cd02 // fmla.2d v2, v8, v8
+	WORD   $0x4e69cd23 // fmla.2d v3, v9, v9
+	WORD   $0x4e6acd44 // fmla.2d v4, v10, v10
+	WORD   $0x4e6bcd62 // fmla.2d v2, v11, v11
+	WORD   $0x4e6ccd83 // fmla.2d v3, v12, v12
+	WORD   $0x4e6dcda4 // fmla.2d v4, v13, v13
+	WORD   $0x4e6ecdc2 // fmla.2d v2, v14, v14
+	WORD   $0x4e6fcde3 // fmla.2d v3, v15, v15
+	WORD   $0x4e70ce04 // fmla.2d v4, v16, v16
+	WORD   $0x4e71ce22 // fmla.2d v2, v17, v17
+	WORD   $0x4e72ce43 // fmla.2d v3, v18, v18
+	WORD   $0x4e73ce64 // fmla.2d v4, v19, v19
+	WORD   $0x4e74ce82 // fmla.2d v2, v20, v20
+	WORD   $0x4e75cea3 // fmla.2d v3, v21, v21
+	WORD   $0x4e76cec4 // fmla.2d v4, v22, v22
+	VST1   [V2.D2, V3.D2], (R12)
+	FMOVD  F4, 32(R12)
+	MOVD   $6, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $6, R11
+	BNE    next56
+
+done57:
+	ADD  $48, R3
+	ADD  $48, R4
+	ADD  $48, R0
+	SUBS $6, R1
+	BGT  columns1
+	B    done2
+
+block7:
+	MOVD R3, R9
+	MOVD a+32(FP), R10
+	MOVD 24(R10), R10
+	MOVD c+24(FP), R11
+	MOVD 0(R11), R11
+
+next71:
+	CMP    $8, R11
+	BGT    piece79
+	CMP    $6, R11
+	BGT    piece77
+	CMP    $6, R11
+	BGE    piece79
+	CMP    $5, R11
+	BGE    piece78
+	CMP    $4, R11
+	BGE    piece77
+	CMP    $3, R11
+	BGE    piece76
+	CMP    $2, R11
+	BGE    piece75
+	MOVD   R10, R12
+	MOVD   R4, R13
+	MOVD   R2, R14
+	VLD1.P (R9)(R5), [V4.D2, V5.D2]
+
+loop80:
+	VLD1.P (R13)(R6), [V2.D2, V3.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01044 // fmla.2d by lane 0 v4, v2, v0
+	WORD   $0x4fc01065 // fmla.2d by lane 0 v5, v3, v0
+	SUBS   $1, R14
+	BNE    loop80
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2]
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	WORD   $0x4e65cca3 // fmla.2d v3, v5, v5
+	VST1   [V2.D2, V3.D2], (R12)
+	LSL    $0, R7, R12
+	ADD    R12, R10
+	SUBS   $1, R11
+	BNE    next71
+	B      done72
+
+piece75:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	MOVD   R4, R14
+	MOVD   R2, R15
+	VLD1.P (R9)(R5), [V4.D2, V5.D2]
+	VLD1.P (R9)(R5), [V6.D2, V7.D2]
+
+loop81:
+	VLD1.P (R14)(R6), [V2.D2, V3.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01044 // fmla.2d by lane 0 v4, v2, v0
+	WORD   $0x4fc01065 // fmla.2d by lane 0 v5, v3, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11046 // fmla.2d by lane 0 v6, v2, v1
+	WORD   $0x4fc11067 // fmla.2d by lane 0 v7, v3, v1
+	SUBS   $1, R15
+	BNE    loop81
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2]
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	WORD   $0x4e65cca3 // fmla.2d v3, v5, v5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	VST1   [V2.D2, V3.D2], (R12)
+	LSL    $1, R7, R12
+	ADD    R12, R10
+	SUBS   $2, R11
+	BNE    next71
+	B      done72
+
+piece76:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	ADD    R7<<0, R13, R14
+	MOVD   R4, R15
+	MOVD   R2, R16
+	VLD1.P (R9)(R5), [V4.D2, V5.D2]
+	VLD1.P (R9)(R5), [V6.D2, V7.D2]
+	VLD1.P (R9)(R5), [V8.D2, V9.D2]
+
+loop82:
+	VLD1.P (R15)(R6), [V2.D2, V3.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01044 // fmla.2d by lane 0 v4, v2, v0
+	WORD   $0x4fc01065 // fmla.2d by lane 0 v5, v3, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11046 // fmla.2d by lane 0 v6, v2, v1
+	WORD   $0x4fc11067 // fmla.2d by lane 0 v7, v3, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc01048 // fmla.2d by lane 0 v8, v2, v0
+	WORD   $0x4fc01069 // fmla.2d by lane 0 v9, v3, v0
+	SUBS   $1, R16
+	BNE    loop82
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2]
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	WORD   $0x4e65cca3 // fmla.2d v3, v5, v5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	WORD   $0x4e68cd02 // fmla.2d v2, v8, v8
+	WORD   $0x4e69cd23 // fmla.2d v3, v9, v9
+	VST1   [V2.D2, V3.D2], (R12)
+	MOVD   $3, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $3, R11
+	BNE    next71
+	B      done72
+
+piece77:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	ADD    R7<<0, R13, R14
+	ADD    R7<<0, R14, R15
+	MOVD   R4, R16
+	MOVD   R2, R17
+	VLD1.P (R9)(R5), [V4.D2, V5.D2]
+	VLD1.P (R9)(R5), [V6.D2, V7.D2]
+	VLD1.P (R9)(R5), [V8.D2, V9.D2]
+	VLD1.P (R9)(R5), [V10.D2, V11.D2]
+
+loop83:
+	VLD1.P (R16)(R6), [V2.D2, V3.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01044 // fmla.2d by lane 0 v4, v2, v0
+	WORD   $0x4fc01065 // fmla.2d by lane 0 v5, v3, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11046 // fmla.2d by lane 0 v6, v2, v1
+	WORD   $0x4fc11067 // fmla.2d by lane 0 v7, v3, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc01048 // fmla.2d by lane 0 v8, v2, v0
+	WORD   $0x4fc01069 // fmla.2d by lane 0 v9, v3, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc1104a // fmla.2d by lane 0 v10, v2, v1
+	WORD   $0x4fc1106b // fmla.2d by lane 0 v11, v3, v1
+	SUBS   $1, R17
+	BNE    loop83
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2]
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	WORD   $0x4e65cca3 // fmla.2d v3, v5, v5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	WORD   $0x4e68cd02 // fmla.2d v2, v8, v8
+	WORD   $0x4e69cd23 // fmla.2d v3, v9, v9
+	WORD   $0x4e6acd42 // fmla.2d v2, v10, v10
+	WORD   $0x4e6bcd63 // fmla.2d v3, v11, v11
+	VST1   [V2.D2, V3.D2], (R12)
+	LSL    $2, R7, R12
+	ADD    R12, R10
+	SUBS   $4, R11
+	BNE    next71
+	B      done72
+
+piece78:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	ADD    R7<<0, R13, R14
+	ADD    R7<<0, R14, R15
+	ADD    R7<<0, R15, R16
+	MOVD   R4, R17
+	MOVD   R2, R19
+	VLD1.P (R9)(R5), [V4.D2, V5.D2]
+	VLD1.P (R9)(R5), [V6.D2, V7.D2]
+	VLD1.P (R9)(R5), [V8.D2, V9.D2]
+	VLD1.P (R9)(R5), [V10.D2, V11.D2]
+	VLD1.P (R9)(R5), [V12.D2, V13.D2]
+
+loop84:
+	VLD1.P (R17)(R6), [V2.D2, V3.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01044 // fmla.2d by lane 0 v4, v2, v0
+	WORD   $0x4fc01065 // fmla.2d by lane 0 v5, v3, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11046 // fmla.2d by lane 0 v6, v2, v1
+	WORD   $0x4fc11067 // fmla.2d by lane 0 v7, v3, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc01048 // fmla.2d by lane 0 v8, v2, v0
+	WORD   $0x4fc01069 // fmla.2d by lane 0 v9, v3, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc1104a // fmla.2d by lane 0 v10, v2, v1
+	WORD   $0x4fc1106b // fmla.2d by lane 0 v11, v3, v1
+	VLD1.P (R16)(R8), [V0.D1]
+	WORD   $0x4fc0104c // fmla.2d by lane 0 v12, v2, v0
+	WORD   $0x4fc0106d // fmla.2d by lane 0 v13, v3, v0
+	SUBS   $1, R19
+	BNE    loop84
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2]
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	WORD   $0x4e65cca3 // fmla.2d v3, v5, v5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	WORD   $0x4e68cd02 // fmla.2d v2, v8, v8
+	WORD   $0x4e69cd23 // fmla.2d v3, v9, v9
+	WORD   $0x4e6acd42 // fmla.2d v2, v10, v10
+	WORD   $0x4e6bcd63 // fmla.2d v3, v11, v11
+	WORD   $0x4e6ccd82 // fmla.2d v2, v12, v12
+	WORD   $0x4e6dcda3 // fmla.2d v3, v13, v13
+	VST1   [V2.D2, V3.D2], (R12)
+	MOVD   $5, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $5, R11
+	BNE    next71
+	B      done72
+
+piece79:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	ADD    R7<<0, R13, R14
+	ADD    R7<<0, R14, R15
+	ADD    R7<<0, R15, R16
+	ADD    R7<<0, R16, R17
+	MOVD   R4, R19
+	MOVD   R2, R20
+	VLD1.P (R9)(R5), [V4.D2, V5.D2]
+	VLD1.P (R9)(R5), [V6.D2, V7.D2]
+	VLD1.P (R9)(R5), [V8.D2, V9.D2]
+	VLD1.P (R9)(R5), [V10.D2, V11.D2]
+	VLD1.P (R9)(R5), [V12.D2, V13.D2]
+	VLD1.P (R9)(R5), [V14.D2, V15.D2]
+
+loop85:
+	VLD1.P (R19)(R6), [V2.D2, V3.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01044 // fmla.2d by lane 0 v4, v2, v0
+	WORD   $0x4fc01065 // fmla.2d by lane 0 v5, v3, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11046 // fmla.2d by lane 0 v6, v2, v1
+	WORD   $0x4fc11067 // fmla.2d by lane 0 v7, v3, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc01048 // fmla.2d by lane 0 v8, v2, v0
+	WORD   $0x4fc01069 // fmla.2d by lane 0 v9, v3, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc1104a // fmla.2d by lane 0 v10, v2, v1
+	WORD   $0x4fc1106b // fmla.2d by lane 0 v11, v3, v1
+	VLD1.P (R16)(R8), [V0.D1]
+	WORD   $0x4fc0104c // fmla.2d by lane 0 v12, v2, v0
+	WORD   $0x4fc0106d // fmla.2d by lane 0 v13, v3, v0
+	VLD1.P (R17)(R8), [V1.D1]
+	WORD   $0x4fc1104e // fmla.2d by lane 0 v14, v2, v1
+	WORD   $0x4fc1106f // fmla.2d by lane 0 v15, v3, v1
+	SUBS   $1, R20
+	BNE    loop85
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2, V3.D2]
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	WORD   $0x4e65cca3 // fmla.2d v3, v5, v5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	WORD   $0x4e68cd02 // fmla.2d v2, v8, v8
+	WORD   $0x4e69cd23 // fmla.2d v3, v9, v9
+	WORD   $0x4e6acd42 // fmla.2d v2, v10, v10
+	WORD   $0x4e6bcd63 // fmla.2d v3, v11, v11
+	WORD   $0x4e6ccd82 // fmla.2d v2, v12, v12
+	WORD   $0x4e6dcda3 // fmla.2d v3, v13, v13
+	WORD   $0x4e6ecdc2 // fmla.2d v2, v14, v14
+	WORD   $0x4e6fcde3 // fmla.2d v3, v15, v15
+	VST1   [V2.D2, V3.D2], (R12)
+	MOVD   $6, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $6, R11
+	BNE    next71
+
+done72:
+	ADD  $32, R3
+	ADD  $32, R4
+	ADD  $32, R0
+	SUBS $4, R1
+	BGT  columns1
+	B    done2
+
+block8:
+	MOVD R3, R9
+	MOVD a+32(FP), R10
+	MOVD 24(R10), R10
+	MOVD c+24(FP), R11
+	MOVD 0(R11), R11
+
+next86:
+	CMP   $8, R11
+	BGT   piece94
+	CMP   $6, R11
+	BGT   piece92
+	CMP   $6, R11
+	BGE   piece94
+	CMP   $5, R11
+	BGE   piece93
+	CMP   $4, R11
+	BGE   piece92
+	CMP   $3, R11
+	BGE   piece91
+	CMP   $2, R11
+	BGE   piece90
+	MOVD  R10, R12
+	MOVD  R4, R13
+	MOVD  R2, R14
+	VLD1  (R9), [V4.D2]
+	FMOVD 16(R9), F5
+	ADD   R5, R9
+
+loop95:
+	VLD1   (R13), [V2.D2]
+	FMOVD  16(R13), F3
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01044 // fmla.2d by lane 0 v4, v2, v0
+	WORD   $0x4fc01065 // fmla.2d by lane 0 v5, v3, v0
+	ADD    R6, R13
+	SUBS   $1, R14
+	BNE    loop95
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2]
+	FMOVD  16(R12), F3
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	WORD   $0x4e65cca3 // fmla.2d v3, v5, v5
+	VST1   [V2.D2], (R12)
+	FMOVD  F3, 16(R12)
+	LSL    $0, R7, R12
+	ADD    R12, R10
+	SUBS   $1, R11
+	BNE    next86
+	B      done87
+
+piece90:
+	MOVD  R10, R12
+	ADD   R7<<0, R12, R13
+	MOVD  R4, R14
+	MOVD  R2, R15
+	VLD1  (R9), [V4.D2]
+	FMOVD 16(R9), F5
+	ADD   R5, R9
+	VLD1  (R9), [V6.D2]
+	FMOVD 16(R9), F7
+	ADD   R5, R9
+
+loop96:
+	VLD1   (R14), [V2.D2]
+	FMOVD  16(R14), F3
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01044 // fmla.2d by lane 0 v4, v2, v0
+	WORD   $0x4fc01065 // fmla.2d by lane 0 v5, v3, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11046 // fmla.2d by lane 0 v6, v2, v1
+	WORD   $0x4fc11067 // fmla.2d by lane 0 v7, v3, v1
+	ADD    R6, R14
+	SUBS   $1, R15
+	BNE    loop96
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2]
+	FMOVD  16(R12), F3
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	WORD   $0x4e65cca3 // fmla.2d v3, v5, v5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	VST1   [V2.D2], (R12)
+	FMOVD  F3, 16(R12)
+	LSL    $1, R7, R12
+	ADD    R12, R10
+	SUBS   $2, R11
+	BNE    next86
+	B      done87
+
+piece91:
+	MOVD  R10, R12
+	ADD   R7<<0, R12, R13
+	ADD   R7<<0, R13, R14
+	MOVD  R4, R15
+	MOVD  R2, R16
+	VLD1  (R9), [V4.D2]
+	FMOVD 16(R9), F5
+	ADD   R5, R9
+	VLD1  (R9), [V6.D2]
+	FMOVD 16(R9), F7
+	ADD   R5, R9
+	VLD1  (R9), [V8.D2]
+	FMOVD 16(R9), F9
+	ADD   R5, R9
+
+loop97:
+	VLD1   (R15), [V2.D2]
+	FMOVD  16(R15), F3
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01044 // fmla.2d by lane 0 v4, v2, v0
+	WORD   $0x4fc01065 // fmla.2d by lane 0 v5, v3, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11046 // fmla.2d by lane 0 v6, v2, v1
+	WORD   $0x4fc11067 // fmla.2d by lane 0 v7, v3, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc01048 // fmla.2d by lane 0 v8, v2, v0
+	WORD   $0x4fc01069 // fmla.2d by lane 0 v9, v3, v0
+	ADD    R6, R15
+	SUBS   $1, R16
+	BNE    loop97
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2]
+	FMOVD  16(R12), F3
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	WORD   $0x4e65cca3 // fmla.2d v3, v5, v5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	WORD   $0x4e68cd02 // fmla.2d v2, v8, v8
+	WORD   $0x4e69cd23 // fmla.2d v3, v9, v9
+	VST1   [V2.D2], (R12)
+	FMOVD  F3, 16(R12)
+	MOVD   $3, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $3, R11
+	BNE    next86
+	B      done87
+
+piece92:
+	MOVD  R10, R12
+	ADD   R7<<0, R12, R13
+	ADD   R7<<0, R13, R14
+	ADD   R7<<0, R14, R15
+	MOVD  R4, R16
+	MOVD  R2, R17
+	VLD1  (R9), [V4.D2]
+	FMOVD 16(R9), F5
+	ADD   R5, R9
+	VLD1  (R9), [V6.D2]
+	FMOVD 16(R9), F7
+	ADD   R5, R9
+	VLD1  (R9), [V8.D2]
+	FMOVD 16(R9), F9
+	ADD   R5, R9
+	VLD1  (R9), [V10.D2]
+	FMOVD 16(R9), F11
+	ADD   R5, R9
+
+loop98:
+	VLD1   (R16), [V2.D2]
+	FMOVD  16(R16), F3
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01044 // fmla.2d by lane 0 v4, v2, v0
+	WORD   $0x4fc01065 // fmla.2d by lane 0 v5, v3, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11046 // fmla.2d by lane 0 v6, v2, v1
+	WORD   $0x4fc11067 // fmla.2d by lane 0 v7, v3, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc01048 // fmla.2d by lane 0 v8, v2, v0
+	WORD   $0x4fc01069 // fmla.2d by lane 0 v9, v3, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc1104a // fmla.2d by lane 0 v10, v2, v1
+	WORD   $0x4fc1106b // fmla.2d by lane 0 v11, v3, v1
+	ADD    R6, R16
+	SUBS   $1, R17
+	BNE    loop98
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2]
+	FMOVD  16(R12), F3
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	WORD   $0x4e65cca3 // fmla.2d v3, v5, v5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	WORD   $0x4e68cd02 // fmla.2d v2, v8, v8
+	WORD   $0x4e69cd23 // fmla.2d v3, v9, v9
+	WORD   $0x4e6acd42 // fmla.2d v2, v10, v10
+	WORD   $0x4e6bcd63 // fmla.2d v3, v11, v11
+	VST1   [V2.D2], (R12)
+	FMOVD  F3, 16(R12)
+	LSL    $2, R7, R12
+	ADD    R12, R10
+	SUBS   $4, R11
+	BNE    next86
+	B      done87
+
+piece93:
+	MOVD  R10, R12
+	ADD   R7<<0, R12, R13
+	ADD   R7<<0, R13, R14
+	ADD   R7<<0, R14, R15
+	ADD   R7<<0, R15, R16
+	MOVD  R4, R17
+	MOVD  R2, R19
+	VLD1  (R9), [V4.D2]
+	FMOVD 16(R9), F5
+	ADD   R5, R9
+	VLD1  (R9), [V6.D2]
+	FMOVD 16(R9), F7
+	ADD   R5, R9
+	VLD1  (R9), [V8.D2]
+	FMOVD 16(R9), F9
+	ADD   R5, R9
+	VLD1  (R9), [V10.D2]
+	FMOVD 16(R9), F11
+	ADD   R5, R9
+	VLD1  (R9), [V12.D2]
+	FMOVD 16(R9), F13
+	ADD   R5, R9
+
+loop99:
+	VLD1   (R17), [V2.D2]
+	FMOVD  16(R17), F3
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01044 // fmla.2d by lane 0 v4, v2, v0
+	WORD   $0x4fc01065 // fmla.2d by lane 0 v5, v3, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11046 // fmla.2d by lane 0 v6, v2, v1
+	WORD   $0x4fc11067 // fmla.2d by lane 0 v7, v3, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc01048 // fmla.2d by lane 0 v8, v2, v0
+	WORD   $0x4fc01069 // fmla.2d by lane 0 v9, v3, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc1104a // fmla.2d by lane 0 v10, v2, v1
+	WORD   $0x4fc1106b // fmla.2d by lane 0 v11, v3, v1
+	VLD1.P (R16)(R8), [V0.D1]
+	WORD   $0x4fc0104c // fmla.2d by lane 0 v12, v2, v0
+	WORD   $0x4fc0106d // fmla.2d by lane 0 v13, v3, v0
+	ADD    R6, R17
+	SUBS   $1, R19
+	BNE    loop99
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2]
+	FMOVD  16(R12), F3
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	WORD   $0x4e65cca3 // fmla.2d v3, v5, v5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	WORD   $0x4e68cd02 // fmla.2d v2, v8, v8
+	WORD   $0x4e69cd23 // fmla.2d v3, v9, v9
+	WORD   $0x4e6acd42 // fmla.2d v2, v10, v10
+	WORD   $0x4e6bcd63 // fmla.2d v3, v11, v11
+	WORD   $0x4e6ccd82 // fmla.2d v2, v12, v12
+	WORD   $0x4e6dcda3 // fmla.2d v3, v13, v13
+	VST1   [V2.D2], (R12)
+	FMOVD  F3, 16(R12)
+	MOVD   $5, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $5, R11
+	BNE    next86
+	B      done87
+
+piece94:
+	MOVD  R10, R12
+	ADD   R7<<0, R12, R13
+	ADD   R7<<0, R13, R14
+	ADD   R7<<0, R14, R15
+	ADD   R7<<0, R15, R16
+	ADD   R7<<0, R16, R17
+	MOVD  R4, R19
+	MOVD  R2, R20
+	VLD1  (R9), [V4.D2]
+	FMOVD 16(R9), F5
+	ADD   R5, R9
+	VLD1  (R9), [V6.D2]
+	FMOVD 16(R9), F7
+	ADD   R5, R9
+	VLD1  (R9), [V8.D2]
+	FMOVD 16(R9), F9
+	ADD   R5, R9
+	VLD1  (R9), [V10.D2]
+	FMOVD 16(R9), F11
+	ADD   R5, R9
+	VLD1  (R9), [V12.D2]
+	FMOVD 16(R9), F13
+	ADD   R5, R9
+	VLD1  (R9), [V14.D2]
+	FMOVD 16(R9), F15
+	ADD   R5, R9
+
+loop100:
+	VLD1   (R19), [V2.D2]
+	FMOVD  16(R19), F3
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01044 // fmla.2d by lane 0 v4, v2, v0
+	WORD   $0x4fc01065 // fmla.2d by lane 0 v5, v3, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11046 // fmla.2d by lane 0 v6, v2, v1
+	WORD   $0x4fc11067 // fmla.2d by lane 0 v7, v3, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc01048 // fmla.2d by lane 0 v8, v2, v0
+	WORD   $0x4fc01069 // fmla.2d by lane 0 v9, v3, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc1104a // fmla.2d by lane 0 v10, v2, v1
+	WORD   $0x4fc1106b // fmla.2d by lane 0 v11, v3, v1
+	VLD1.P (R16)(R8), [V0.D1]
+	WORD   $0x4fc0104c // fmla.2d by lane 0 v12, v2, v0
+	WORD   $0x4fc0106d // fmla.2d by lane 0 v13, v3, v0
+	VLD1.P (R17)(R8), [V1.D1]
+	WORD   $0x4fc1104e // fmla.2d by lane 0 v14, v2, v1
+	WORD   $0x4fc1106f // fmla.2d by lane 0 v15, v3, v1
+	ADD    R6, R19
+	SUBS   $1, R20
+	BNE    loop100
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2]
+	FMOVD  16(R12), F3
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	WORD   $0x4e65cca3 // fmla.2d v3, v5, v5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce3 // fmla.2d v3, v7, v7
+	WORD   $0x4e68cd02 // fmla.2d v2, v8, v8
+	WORD   $0x4e69cd23 // fmla.2d v3, v9, v9
+	WORD   $0x4e6acd42 // fmla.2d v2, v10, v10
+	WORD   $0x4e6bcd63 // fmla.2d v3, v11, v11
+	WORD   $0x4e6ccd82 // fmla.2d v2, v12, v12
+	WORD   $0x4e6dcda3 // fmla.2d v3, v13, v13
+	WORD   $0x4e6ecdc2 // fmla.2d v2, v14, v14
+	WORD   $0x4e6fcde3 // fmla.2d v3, v15, v15
+	VST1   [V2.D2], (R12)
+	FMOVD  F3, 16(R12)
+	MOVD   $6, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $6, R11
+	BNE    next86
+
+done87:
+	ADD  $32, R3
+	ADD  $32, R4
+	ADD  $32, R0
+	SUBS $4, R1
+	BGT  columns1
+	B    done2
+
+block9:
+	MOVD R3, R9
+	MOVD a+32(FP), R10
+	MOVD 24(R10), R10
+	MOVD c+24(FP), R11
+	MOVD 0(R11), R11
+
+next101:
+	CMP    $8, R11
+	BGT    piece109
+	CMP    $6, R11
+	BGT    piece107
+	CMP    $6, R11
+	BGE    piece109
+	CMP    $5, R11
+	BGE    piece108
+	CMP    $4, R11
+	BGE    piece107
+	CMP    $3, R11
+	BGE    piece106
+	CMP    $2, R11
+	BGE    piece105
+	MOVD   R10, R12
+	MOVD   R4, R13
+	MOVD   R2, R14
+	VLD1.P (R9)(R5), [V3.D2]
+
+loop110:
+	VLD1.P (R13)(R6), [V2.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01043 // fmla.2d by lane 0 v3, v2, v0
+	SUBS   $1, R14
+	BNE    loop110
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2]
+	WORD   $0x4e63cc62 // fmla.2d v2, v3, v3
+	VST1   [V2.D2], (R12)
+	LSL    $0, R7, R12
+	ADD    R12, R10
+	SUBS   $1, R11
+	BNE    next101
+	B      done102
+
+piece105:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	MOVD   R4, R14
+	MOVD   R2, R15
+	VLD1.P (R9)(R5), [V3.D2]
+	VLD1.P (R9)(R5), [V4.D2]
+
+loop111:
+	VLD1.P (R14)(R6), [V2.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01043 // fmla.2d by lane 0 v3, v2, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11044 // fmla.2d by lane 0 v4, v2, v1
+	SUBS   $1, R15
+	BNE    loop111
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2]
+	WORD   $0x4e63cc62 // fmla.2d v2, v3, v3
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	VST1   [V2.D2], (R12)
+	LSL    $1, R7, R12
+	ADD    R12, R10
+	SUBS   $2, R11
+	BNE    next101
+	B      done102
+
+piece106:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	ADD    R7<<0, R13, R14
+	MOVD   R4, R15
+	MOVD   R2, R16
+	VLD1.P (R9)(R5), [V3.D2]
+	VLD1.P (R9)(R5), [V4.D2]
+	VLD1.P (R9)(R5), [V5.D2]
+
+loop112:
+	VLD1.P (R15)(R6), [V2.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01043 // fmla.2d by lane 0 v3, v2, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11044 // fmla.2d by lane 0 v4, v2, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc01045 // fmla.2d by lane 0 v5, v2, v0
+	SUBS   $1, R16
+	BNE    loop112
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2]
+	WORD   $0x4e63cc62 // fmla.2d v2, v3, v3
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	WORD   $0x4e65cca2 // fmla.2d v2, v5, v5
+	VST1   [V2.D2], (R12)
+	MOVD   $3, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $3, R11
+	BNE    next101
+	B      done102
+
+piece107:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	ADD    R7<<0, R13, R14
+	ADD    R7<<0, R14, R15
+	MOVD   R4, R16
+	MOVD   R2, R17
+	VLD1.P (R9)(R5), [V3.D2]
+	VLD1.P (R9)(R5), [V4.D2]
+	VLD1.P (R9)(R5), [V5.D2]
+	VLD1.P (R9)(R5), [V6.D2]
+
+loop113:
+	VLD1.P (R16)(R6), [V2.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01043 // fmla.2d by lane 0 v3, v2, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11044 // fmla.2d by lane 0 v4, v2, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc01045 // fmla.2d by lane 0 v5, v2, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc11046 // fmla.2d by lane 0 v6, v2, v1
+	SUBS   $1, R17
+	BNE    loop113
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2]
+	WORD   $0x4e63cc62 // fmla.2d v2, v3, v3
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	WORD   $0x4e65cca2 // fmla.2d v2, v5, v5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	VST1   [V2.D2], (R12)
+	LSL    $2, R7, R12
+	ADD    R12, R10
+	SUBS   $4, R11
+	BNE    next101
+	B      done102
+
+piece108:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	ADD    R7<<0, R13, R14
+	ADD    R7<<0, R14, R15
+	ADD    R7<<0, R15, R16
+	MOVD   R4, R17
+	MOVD   R2, R19
+	VLD1.P (R9)(R5), [V3.D2]
+	VLD1.P (R9)(R5), [V4.D2]
+	VLD1.P (R9)(R5), [V5.D2]
+	VLD1.P (R9)(R5), [V6.D2]
+	VLD1.P (R9)(R5), [V7.D2]
+
+loop114:
+	VLD1.P (R17)(R6), [V2.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01043 // fmla.2d by lane 0 v3, v2, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11044 // fmla.2d by lane 0 v4, v2, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc01045 // fmla.2d by lane 0 v5, v2, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc11046 // fmla.2d by lane 0 v6, v2, v1
+	VLD1.P (R16)(R8), [V0.D1]
+	WORD   $0x4fc01047 // fmla.2d by lane 0 v7, v2, v0
+	SUBS   $1, R19
+	BNE    loop114
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2]
+	WORD   $0x4e63cc62 // fmla.2d v2, v3, v3
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	WORD   $0x4e65cca2 // fmla.2d v2, v5, v5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce2 // fmla.2d v2, v7, v7
+	VST1   [V2.D2], (R12)
+	MOVD   $5, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $5, R11
+	BNE    next101
+	B      done102
+
+piece109:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	ADD    R7<<0, R13, R14
+	ADD    R7<<0, R14, R15
+	ADD    R7<<0, R15, R16
+	ADD    R7<<0, R16, R17
+	MOVD   R4, R19
+	MOVD   R2, R20
+	VLD1.P (R9)(R5), [V3.D2]
+	VLD1.P (R9)(R5), [V4.D2]
+	VLD1.P (R9)(R5), [V5.D2]
+	VLD1.P (R9)(R5), [V6.D2]
+	VLD1.P (R9)(R5), [V7.D2]
+	VLD1.P (R9)(R5), [V8.D2]
+
+loop115:
+	VLD1.P (R19)(R6), [V2.D2]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01043 // fmla.2d by lane 0 v3, v2, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11044 // fmla.2d by lane 0 v4, v2, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc01045 // fmla.2d by lane 0 v5, v2, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc11046 // fmla.2d by lane 0 v6, v2, v1
+	VLD1.P (R16)(R8), [V0.D1]
+	WORD   $0x4fc01047 // fmla.2d by lane 0 v7, v2, v0
+	VLD1.P (R17)(R8), [V1.D1]
+	WORD   $0x4fc11048 // fmla.2d by lane 0 v8, v2, v1
+	SUBS   $1, R20
+	BNE    loop115
+	MOVD   R0, R12
+	VLD1   (R12), [V2.D2]
+	WORD   $0x4e63cc62 // fmla.2d v2, v3, v3
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	WORD   $0x4e65cca2 // fmla.2d v2, v5, v5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce2 // fmla.2d v2, v7, v7
+	WORD   $0x4e68cd02 // fmla.2d v2, v8, v8
+	VST1   [V2.D2], (R12)
+	MOVD   $6, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $6, R11
+	BNE    next101
+
+done102:
+	ADD  $16, R3
+	ADD  $16, R4
+	ADD  $16, R0
+	SUBS $2, R1
+	BGT  columns1
+	B    done2
+
+block10:
+	MOVD R3, R9
+	MOVD a+32(FP), R10
+	MOVD 24(R10), R10
+	MOVD c+24(FP), R11
+	MOVD 0(R11), R11
+
+next116:
+	CMP    $8, R11
+	BGT    piece124
+	CMP    $6, R11
+	BGT    piece122
+	CMP    $6, R11
+	BGE    piece124
+	CMP    $5, R11
+	BGE    piece123
+	CMP    $4, R11
+	BGE    piece122
+	CMP    $3, R11
+	BGE    piece121
+	CMP    $2, R11
+	BGE    piece120
+	MOVD   R10, R12
+	MOVD   R4, R13
+	MOVD   R2, R14
+	VLD1.P (R9)(R5), [V3.D1]
+
+loop125:
+	VLD1.P (R13)(R6), [V2.D1]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01043 // fmla.2d by lane 0 v3, v2, v0
+	SUBS   $1, R14
+	BNE    loop125
+	MOVD   R0, R12
+	FMOVD  0(R12), F2
+	WORD   $0x4e63cc62 // fmla.2d v2, v3, v3
+	FMOVD  F2, 0(R12)
+	LSL    $0, R7, R12
+	ADD    R12, R10
+	SUBS   $1, R11
+	BNE    next116
+	B      done117
+
+piece120:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	MOVD   R4, R14
+	MOVD   R2, R15
+	VLD1.P (R9)(R5), [V3.D1]
+	VLD1.P (R9)(R5), [V4.D1]
+
+loop126:
+	VLD1.P (R14)(R6), [V2.D1]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01043 // fmla.2d by lane 0 v3, v2, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11044 // fmla.2d by lane 0 v4, v2, v1
+	SUBS   $1, R15
+	BNE    loop126
+	MOVD   R0, R12
+	FMOVD  0(R12), F2
+	WORD   $0x4e63cc62 // fmla.2d v2, v3, v3
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	FMOVD  F2, 0(R12)
+	LSL    $1, R7, R12
+	ADD    R12, R10
+	SUBS   $2, R11
+	BNE    next116
+	B      done117
+
+piece121:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	ADD    R7<<0, R13, R14
+	MOVD   R4, R15
+	MOVD   R2, R16
+	VLD1.P (R9)(R5), [V3.D1]
+	VLD1.P (R9)(R5), [V4.D1]
+	VLD1.P (R9)(R5), [V5.D1]
+
+loop127:
+	VLD1.P (R15)(R6), [V2.D1]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01043 // fmla.2d by lane 0 v3, v2, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11044 // fmla.2d by lane 0 v4, v2, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc01045 // fmla.2d by lane 0 v5, v2, v0
+	SUBS   $1, R16
+	BNE    loop127
+	MOVD   R0, R12
+	FMOVD  0(R12), F2
+	WORD   $0x4e63cc62 // fmla.2d v2, v3, v3
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	WORD   $0x4e65cca2 // fmla.2d v2, v5, v5
+	FMOVD  F2, 0(R12)
+	MOVD   $3, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $3, R11
+	BNE    next116
+	B      done117
+
+piece122:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	ADD    R7<<0, R13, R14
+	ADD    R7<<0, R14, R15
+	MOVD   R4, R16
+	MOVD   R2, R17
+	VLD1.P (R9)(R5), [V3.D1]
+	VLD1.P (R9)(R5), [V4.D1]
+	VLD1.P (R9)(R5), [V5.D1]
+	VLD1.P (R9)(R5), [V6.D1]
+
+loop128:
+	VLD1.P (R16)(R6), [V2.D1]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01043 // fmla.2d by lane 0 v3, v2, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11044 // fmla.2d by lane 0 v4, v2, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc01045 // fmla.2d by lane 0 v5, v2, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc11046 // fmla.2d by lane 0 v6, v2, v1
+	SUBS   $1, R17
+	BNE    loop128
+	MOVD   R0, R12
+	FMOVD  0(R12), F2
+	WORD   $0x4e63cc62 // fmla.2d v2, v3, v3
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	WORD   $0x4e65cca2 // fmla.2d v2, v5, v5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	FMOVD  F2, 0(R12)
+	LSL    $2, R7, R12
+	ADD    R12, R10
+	SUBS   $4, R11
+	BNE    next116
+	B      done117
+
+piece123:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	ADD    R7<<0, R13, R14
+	ADD    R7<<0, R14, R15
+	ADD    R7<<0, R15, R16
+	MOVD   R4, R17
+	MOVD   R2, R19
+	VLD1.P (R9)(R5), [V3.D1]
+	VLD1.P (R9)(R5), [V4.D1]
+	VLD1.P (R9)(R5), [V5.D1]
+	VLD1.P (R9)(R5), [V6.D1]
+	VLD1.P (R9)(R5), [V7.D1]
+
+loop129:
+	VLD1.P (R17)(R6), [V2.D1]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01043 // fmla.2d by lane 0 v3, v2, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11044 // fmla.2d by lane 0 v4, v2, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc01045 // fmla.2d by lane 0 v5, v2, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc11046 // fmla.2d by lane 0 v6, v2, v1
+	VLD1.P (R16)(R8), [V0.D1]
+	WORD   $0x4fc01047 // fmla.2d by lane 0 v7, v2, v0
+	SUBS   $1, R19
+	BNE    loop129
+	MOVD   R0, R12
+	FMOVD  0(R12), F2
+	WORD   $0x4e63cc62 // fmla.2d v2, v3, v3
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	WORD   $0x4e65cca2 // fmla.2d v2, v5, v5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce2 // fmla.2d v2, v7, v7
+	FMOVD  F2, 0(R12)
+	MOVD   $5, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $5, R11
+	BNE    next116
+	B      done117
+
+piece124:
+	MOVD   R10, R12
+	ADD    R7<<0, R12, R13
+	ADD    R7<<0, R13, R14
+	ADD    R7<<0, R14, R15
+	ADD    R7<<0, R15, R16
+	ADD    R7<<0, R16, R17
+	MOVD   R4, R19
+	MOVD   R2, R20
+	VLD1.P (R9)(R5), [V3.D1]
+	VLD1.P (R9)(R5), [V4.D1]
+	VLD1.P (R9)(R5), [V5.D1]
+	VLD1.P (R9)(R5), [V6.D1]
+	VLD1.P (R9)(R5), [V7.D1]
+	VLD1.P (R9)(R5), [V8.D1]
+
+loop130:
+	VLD1.P (R19)(R6), [V2.D1]
+	VLD1.P (R12)(R8), [V0.D1]
+	WORD   $0x4fc01043 // fmla.2d by lane 0 v3, v2, v0
+	VLD1.P (R13)(R8), [V1.D1]
+	WORD   $0x4fc11044 // fmla.2d by lane 0 v4, v2, v1
+	VLD1.P (R14)(R8), [V0.D1]
+	WORD   $0x4fc01045 // fmla.2d by lane 0 v5, v2, v0
+	VLD1.P (R15)(R8), [V1.D1]
+	WORD   $0x4fc11046 // fmla.2d by lane 0 v6, v2, v1
+	VLD1.P (R16)(R8), [V0.D1]
+	WORD   $0x4fc01047 // fmla.2d by lane 0 v7, v2, v0
+	VLD1.P (R17)(R8), [V1.D1]
+	WORD   $0x4fc11048 // fmla.2d by lane 0 v8, v2, v1
+	SUBS   $1, R20
+	BNE    loop130
+	MOVD   R0, R12
+	FMOVD  0(R12), F2
+	WORD   $0x4e63cc62 // fmla.2d v2, v3, v3
+	WORD   $0x4e64cc82 // fmla.2d v2, v4, v4
+	WORD   $0x4e65cca2 // fmla.2d v2, v5, v5
+	WORD   $0x4e66ccc2 // fmla.2d v2, v6, v6
+	WORD   $0x4e67cce2 // fmla.2d v2, v7, v7
+	WORD   $0x4e68cd02 // fmla.2d v2, v8, v8
+	FMOVD  F2, 0(R12)
+	MOVD   $6, R25
+	MUL    R25, R7, R12
+	ADD    R12, R10
+	SUBS   $6, R11
+	BNE    next116
+
+done117:
+	ADD  $16, R3
+	ADD  $16, R4
+	ADD  $16, R0
+	SUBS $2, R1
+	BGT  columns1
+
+done2:
+	RET
+
 // func mulStripNEON(c *byte, a *byte, b *byte, ahead int, how float64)
 TEXT ·mulStripNEON(SB), NOSPLIT, $0-40
 	MOVD c+0(FP), R0

@@ -6,6 +6,10 @@ package dense
 
 func mul(c, a, b *Matrix, down, along int, how effect) { mulGo(c, a, b, down, along, how) }
 
+func mulSquares(out []float64, c, a, b *Matrix, down, along int) {
+	mulSquaresGo(out, c, a, b, down, along)
+}
+
 func mulStrip(c, a, b *Matrix, ahead int, how effect) { mulStripGo(c, a, b, ahead, how) }
 
 func dots(c, a, b *Matrix, lead int, how effect) { dotsGo(c, a, b, lead, how) }

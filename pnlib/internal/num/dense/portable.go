@@ -9,6 +9,12 @@ func mulGo(c, a, b *Matrix, down, along int, how effect) {
 	tiles{c, strided{a.Data, down, along}, strided{b.Data, 1, b.Stride}, b.Rows, how}.cover(c.Cols)
 }
 
+// mulSquaresGo adds to out the squared norm of each column of c + A·b. It may spoil c.
+func mulSquaresGo(out []float64, c, a, b *Matrix, down, along int) {
+	mulGo(c, a, b, down, along, add)
+	sumProductsGo(out, c, c, add)
+}
+
 // mulStripGo adds or subtracts a·b, for c of one tile's rows and b a packed strip.
 // The assembly also prefetches two rows of a, starting at row ahead.
 func mulStripGo(c, a, b *Matrix, _ int, how effect) { mulGo(c, a, b, a.Stride, 1, how) }

@@ -26,6 +26,14 @@ func MulT(c, a, b Matrix) { product(&c, &a, &b, true, overwrite) }
 // MulTAdd adds aᵀ·b to c.
 func MulTAdd(c, a, b Matrix) { product(&c, &a, &b, true, add) }
 
+// MulTSquaresAdd adds to out the squared norm of each column of c + aᵀ·b. It spoils c. No operand may be empty.
+func MulTSquaresAdd(out []float64, c, a, b Matrix) {
+	c.mustHold(c.Rows, c.Cols)
+	b.mustHold(b.Rows, c.Cols)
+	a.mustHold(b.Rows, c.Rows)
+	mulSquares(out[:c.Cols], &c, &a, &b, 1, a.Stride)
+}
+
 // DotsAdd adds a·bᵀ to c.
 func DotsAdd(c, a, b Matrix) { dotProducts(&c, &a, &b, c.Cols, add) }
 

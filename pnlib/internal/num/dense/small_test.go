@@ -77,6 +77,17 @@ func TestProductsMatchGonum(t *testing.T) {
 	})
 }
 
+func TestSquaresOfAProductMatchItsEntries(t *testing.T) {
+	everyKernel(t, func(t *rapid.T) {
+		m, n, k := 1+size(t, 20), 1+size(t, 75), 1+size(t, 20)
+		c, a, b, out := output(t, m, n), input(t, k, m), input(t, k, n), output(t, 1, n)
+		sum, squares := c.Clone(), New(1, n)
+		MulTAdd(sum, a, b)
+		SumProducts(squares.Data, sum, sum)
+		expect(t, "MulTSquaresAdd", out, 1, squares, func() { MulTSquaresAdd(out.Row(0), c, a, b) })
+	})
+}
+
 func TestDotsLowerAddMatchesGonum(t *testing.T) {
 	everyKernel(t, func(t *rapid.T) {
 		n, k := size(t, 40), size(t, 20)

@@ -158,6 +158,23 @@ func fill(dst []float64, s float64) {
 }
 
 //go:noescape
+func cubeAVX512(dst, a []float64)
+
+//go:noescape
+func cubeAVX2(dst, a []float64)
+
+func cube(dst, a []float64) {
+	switch simd.Active {
+	case simd.AVX512:
+		cubeAVX512(dst, a)
+	case simd.AVX2:
+		cubeAVX2(dst, a)
+	default:
+		cubeGo(dst, a)
+	}
+}
+
+//go:noescape
 func sqrtAVX512(dst, a []float64)
 
 //go:noescape

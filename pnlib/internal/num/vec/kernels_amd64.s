@@ -1147,6 +1147,133 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func cubeAVX2(dst []float64, a []float64)
+// Requires: AVX
+TEXT ·cubeAVX2(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ dst_len+8(FP), CX
+	MOVQ a_base+24(FP), DX
+	XORQ BX, BX
+	CMPQ CX, $0x00000010
+	JLT  done2
+
+loop1:
+	VMOVUPD (DX)(BX*8), Y0
+	VMOVUPD 32(DX)(BX*8), Y1
+	VMOVUPD 64(DX)(BX*8), Y2
+	VMOVUPD 96(DX)(BX*8), Y3
+	VMULPD  Y0, Y0, Y4
+	VMULPD  Y0, Y4, Y4
+	VMULPD  Y1, Y1, Y5
+	VMULPD  Y1, Y5, Y5
+	VMULPD  Y2, Y2, Y6
+	VMULPD  Y2, Y6, Y6
+	VMULPD  Y3, Y3, Y7
+	VMULPD  Y3, Y7, Y7
+	VMOVUPD Y4, (AX)(BX*8)
+	VMOVUPD Y5, 32(AX)(BX*8)
+	VMOVUPD Y6, 64(AX)(BX*8)
+	VMOVUPD Y7, 96(AX)(BX*8)
+	ADDQ    $0x00000010, BX
+	SUBQ    $0x00000010, CX
+	CMPQ    CX, $0x00000010
+	JGE     loop1
+
+done2:
+	CMPQ CX, $0x00000004
+	JLT  done4
+
+loop3:
+	VMOVUPD (DX)(BX*8), Y0
+	VMULPD  Y0, Y0, Y4
+	VMULPD  Y0, Y4, Y4
+	VMOVUPD Y4, (AX)(BX*8)
+	ADDQ    $0x00000004, BX
+	SUBQ    $0x00000004, CX
+	CMPQ    CX, $0x00000004
+	JGE     loop3
+
+done4:
+	TESTQ      CX, CX
+	JZ         skip5
+	ANDQ       $0x00000003, CX
+	LEAQ       lanes<>+32(SB), SI
+	SHLQ       $0x03, CX
+	SUBQ       CX, SI
+	VMOVUPD    (SI), Y0
+	VMASKMOVPD (DX)(BX*8), Y0, Y0
+	VMULPD     Y0, Y0, Y4
+	VMULPD     Y0, Y4, Y4
+	VMOVUPD    (SI), Y15
+	VMASKMOVPD Y4, Y15, (AX)(BX*8)
+
+skip5:
+	VZEROUPPER
+	RET
+
+// func cubeAVX512(dst []float64, a []float64)
+// Requires: AVX, AVX512F
+TEXT ·cubeAVX512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ dst_len+8(FP), CX
+	MOVQ a_base+24(FP), DX
+	XORQ BX, BX
+	CMPQ CX, $0x00000020
+	JLT  done2
+
+loop1:
+	VMOVUPD (DX)(BX*8), Z0
+	VMOVUPD 64(DX)(BX*8), Z1
+	VMOVUPD 128(DX)(BX*8), Z2
+	VMOVUPD 192(DX)(BX*8), Z3
+	VMULPD  Z0, Z0, Z4
+	VMULPD  Z0, Z4, Z4
+	VMULPD  Z1, Z1, Z5
+	VMULPD  Z1, Z5, Z5
+	VMULPD  Z2, Z2, Z6
+	VMULPD  Z2, Z6, Z6
+	VMULPD  Z3, Z3, Z7
+	VMULPD  Z3, Z7, Z7
+	VMOVUPD Z4, (AX)(BX*8)
+	VMOVUPD Z5, 64(AX)(BX*8)
+	VMOVUPD Z6, 128(AX)(BX*8)
+	VMOVUPD Z7, 192(AX)(BX*8)
+	ADDQ    $0x00000020, BX
+	SUBQ    $0x00000020, CX
+	CMPQ    CX, $0x00000020
+	JGE     loop1
+
+done2:
+	CMPQ CX, $0x00000008
+	JLT  done4
+
+loop3:
+	VMOVUPD (DX)(BX*8), Z0
+	VMULPD  Z0, Z0, Z4
+	VMULPD  Z0, Z4, Z4
+	VMOVUPD Z4, (AX)(BX*8)
+	ADDQ    $0x00000008, BX
+	SUBQ    $0x00000008, CX
+	CMPQ    CX, $0x00000008
+	JGE     loop3
+
+done4:
+	TESTQ     CX, CX
+	JZ        skip5
+	ANDQ      $0x00000007, CX
+	XORQ      SI, SI
+	BTSQ      CX, SI
+	DECQ      SI
+	KMOVW     SI, K1
+	VMOVUPD.Z (DX)(BX*8), K1, Z0
+	VMULPD    Z0, Z0, Z4
+	VMULPD    Z0, Z4, Z4
+	VMOVUPD   Z4, K1, (AX)(BX*8)
+
+skip5:
+	VZEROUPPER
+	RET
+
 // func sqrtAVX2(dst []float64, a []float64)
 // Requires: AVX
 TEXT ·sqrtAVX2(SB), NOSPLIT, $0-48

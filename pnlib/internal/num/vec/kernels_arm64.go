@@ -113,6 +113,18 @@ func fill(dst []float64, s float64) {
 }
 
 //go:noescape
+func cubeNEON(dst, a []float64)
+
+func cube(dst, a []float64) {
+	switch simd.Active {
+	case simd.NEON:
+		cubeNEON(dst, a)
+	default:
+		cubeGo(dst, a)
+	}
+}
+
+//go:noescape
 func sqrtNEON(dst, a []float64)
 
 func sqrt(dst, a []float64) {

@@ -920,6 +920,114 @@ done8:
 skip9:
 	RET
 
+// func cubeNEON(dst []float64, a []float64)
+TEXT ·cubeNEON(SB), NOSPLIT, $0-48
+	MOVD dst_base+0(FP), R0
+	MOVD dst_len+8(FP), R1
+	MOVD a_base+24(FP), R2
+	MOVD $0, R3
+	CMP  $16, R1
+	BLT  done2
+
+loop1:
+	ADD   R3<<3, R2, R25
+	FLDPQ 64(R25), (F4, F5)
+	FLDPQ 96(R25), (F6, F7)
+	VLD1  (R25), [V0.D2, V1.D2, V2.D2, V3.D2]
+	WORD  $0x6e60dc08 // fmul.2d v8, v0, v0
+	WORD  $0x6e60dd08 // fmul.2d v8, v8, v0
+	WORD  $0x6e61dc29 // fmul.2d v9, v1, v1
+	WORD  $0x6e61dd29 // fmul.2d v9, v9, v1
+	WORD  $0x6e62dc4a // fmul.2d v10, v2, v2
+	WORD  $0x6e62dd4a // fmul.2d v10, v10, v2
+	WORD  $0x6e63dc6b // fmul.2d v11, v3, v3
+	WORD  $0x6e63dd6b // fmul.2d v11, v11, v3
+	WORD  $0x6e64dc8c // fmul.2d v12, v4, v4
+	WORD  $0x6e64dd8c // fmul.2d v12, v12, v4
+	WORD  $0x6e65dcad // fmul.2d v13, v5, v5
+	WORD  $0x6e65ddad // fmul.2d v13, v13, v5
+	WORD  $0x6e66dcce // fmul.2d v14, v6, v6
+	WORD  $0x6e66ddce // fmul.2d v14, v14, v6
+	WORD  $0x6e67dcef // fmul.2d v15, v7, v7
+	WORD  $0x6e67ddef // fmul.2d v15, v15, v7
+	ADD   R3<<3, R0, R25
+	FSTPQ (F12, F13), 64(R25)
+	FSTPQ (F14, F15), 96(R25)
+	VST1  [V8.D2, V9.D2, V10.D2, V11.D2], (R25)
+	ADD   $16, R3
+	SUBS  $16, R1
+	CMP   $16, R1
+	BGE   loop1
+
+done2:
+	CMP $8, R1
+	BLT done4
+
+loop3:
+	ADD  R3<<3, R2, R25
+	VLD1 (R25), [V0.D2, V1.D2, V2.D2, V3.D2]
+	WORD $0x6e60dc08 // fmul.2d v8, v0, v0
+	WORD $0x6e60dd08 // fmul.2d v8, v8, v0
+	WORD $0x6e61dc29 // fmul.2d v9, v1, v1
+	WORD $0x6e61dd29 // fmul.2d v9, v9, v1
+	WORD $0x6e62dc4a // fmul.2d v10, v2, v2
+	WORD $0x6e62dd4a // fmul.2d v10, v10, v2
+	WORD $0x6e63dc6b // fmul.2d v11, v3, v3
+	WORD $0x6e63dd6b // fmul.2d v11, v11, v3
+	ADD  R3<<3, R0, R25
+	VST1 [V8.D2, V9.D2, V10.D2, V11.D2], (R25)
+	ADD  $8, R3
+	SUBS $8, R1
+	CMP  $8, R1
+	BGE  loop3
+
+done4:
+	CMP $4, R1
+	BLT done6
+
+loop5:
+	ADD  R3<<3, R2, R25
+	VLD1 (R25), [V0.D2, V1.D2]
+	WORD $0x6e60dc08 // fmul.2d v8, v0, v0
+	WORD $0x6e60dd08 // fmul.2d v8, v8, v0
+	WORD $0x6e61dc29 // fmul.2d v9, v1, v1
+	WORD $0x6e61dd29 // fmul.2d v9, v9, v1
+	ADD  R3<<3, R0, R25
+	VST1 [V8.D2, V9.D2], (R25)
+	ADD  $4, R3
+	SUBS $4, R1
+	CMP  $4, R1
+	BGE  loop5
+
+done6:
+	CMP $2, R1
+	BLT done8
+
+loop7:
+	ADD  R3<<3, R2, R25
+	VLD1 (R25), [V0.D2]
+	WORD $0x6e60dc08 // fmul.2d v8, v0, v0
+	WORD $0x6e60dd08 // fmul.2d v8, v8, v0
+	ADD  R3<<3, R0, R25
+	VST1 [V8.D2], (R25)
+	ADD  $2, R3
+	SUBS $2, R1
+	CMP  $2, R1
+	BGE  loop7
+
+done8:
+	TST   R1, R1
+	BEQ   skip9
+	ADD   R3<<3, R2, R25
+	FMOVD 0(R25), F0
+	WORD  $0x6e60dc08 // fmul.2d v8, v0, v0
+	WORD  $0x6e60dd08 // fmul.2d v8, v8, v0
+	ADD   R3<<3, R0, R25
+	FMOVD F8, 0(R25)
+
+skip9:
+	RET
+
 // func sqrtNEON(dst []float64, a []float64)
 TEXT ·sqrtNEON(SB), NOSPLIT, $0-48
 	MOVD dst_base+0(FP), R0

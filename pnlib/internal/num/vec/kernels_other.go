@@ -22,6 +22,8 @@ func axpy(dst, a, b []float64, s float64) { axpyGo(dst, a, b, s) }
 
 func fill(dst []float64, s float64) { fillGo(dst, s) }
 
+func cube(dst, a []float64) { cubeGo(dst, a) }
+
 func sqrt(dst, a []float64) { sqrtGo(dst, a) }
 
 func sum(a []float64) float64 { return sumGo(a) }

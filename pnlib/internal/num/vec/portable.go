@@ -66,6 +66,12 @@ func fillGo(dst []float64, s float64) {
 	}
 }
 
+func cubeGo(dst, a []float64) {
+	for i, v := range a[:len(dst)] {
+		dst[i] = v * v * v
+	}
+}
+
 func sqrtGo(dst, a []float64) {
 	a = a[:len(dst)]
 	for i := range dst {

@@ -39,6 +39,9 @@ func Axpy(dst []float64, s float64, a, b []float64) { axpy(dst, a[:len(dst)], b[
 // Fill sets every element of dst to s.
 func Fill(dst []float64, s float64) { fill(dst, s) }
 
+// Cube sets dst to a³.
+func Cube(dst, a []float64) { cube(dst, a[:len(dst)]) }
+
 // Sqrt sets dst to √a.
 func Sqrt(dst, a []float64) { sqrt(dst, a[:len(dst)]) }
 

@@ -29,6 +29,7 @@ func TestArithmetic(t *testing.T) {
 		"Scale":  {func(d, a, _, _ v) { Scale(d, 3, a) }, func(a, _, _ float64) float64 { return 3 * a }},
 		"Affine": {func(d, a, _, _ v) { Affine(d, 3, a, 5) }, func(a, _, _ float64) float64 { return 3*a + 5 }},
 		"Axpy":   {func(d, a, b, _ v) { Axpy(d, 3, a, b) }, func(a, b, _ float64) float64 { return 3*a + b }},
+		"Cube":   {func(d, a, _, _ v) { Cube(d, a) }, func(a, _, _ float64) float64 { return a * a * a }},
 		"Fill":   {func(d, _, _, _ v) { Fill(d, 7) }, func(_, _, _ float64) float64 { return 7 }},
 	}
 	simdtest.Levels(t, rapid.MakeCheck(func(t *rapid.T) {

@@ -28,6 +28,10 @@ func arithmeticKernels() []kernel {
 		})},
 		{"axpy", binary + ", s float64", "", elementwise("ab", "s", "b", func(x inputs) { VFMADD231PD(x.a, x.s, x.b) })},
 		{"fill", "dst []float64, s float64", "", elementwise("", "s", "s", func(inputs) {})},
+		{"cube", "dst, a []float64", "", elementwise("a", "", "b", func(x inputs) {
+			VMULPD(x.a, x.a, x.b)
+			VMULPD(x.a, x.b, x.b)
+		})},
 		{"sqrt", "dst, a []float64", "", elementwise("a", "", "a", func(x inputs) { VSQRTPD(x.a, x.a) })},
 		{"sum", "a []float64", "float64", reduction("a", func(x inputs, sum Register) { VADDPD(x.a, sum, sum) })},
 		{"dot", "a, b []float64", "float64", reduction("ab", func(x inputs, sum Register) { VFMADD231PD(x.a, x.b, sum) })},

@@ -9,7 +9,8 @@ import (
 // matrixKernels are documented at their twins in package dense. None takes an empty operand.
 func matrixKernels() []kernel {
 	return []kernel{
-		{"mul", "c, a, b *Matrix, down, along int, how effect", "", (*isa).mul},
+		{"mul", "c, a, b *Matrix, down, along int, how effect", "", func(v *isa) { v.mul(false) }},
+		{"mulSquares", "out []float64, c, a, b *Matrix, down, along int", "", func(v *isa) { v.mul(true) }},
 		{"mulStrip", "c, a, b *Matrix, ahead int, how effect", "", (*isa).mulStrip},
 		{"dots", "c, a, b *Matrix, lead int, how effect", "", (*isa).dots},
 		{"rowProducts", "c, a, b *Matrix, how effect", "", (*isa).rowProducts},

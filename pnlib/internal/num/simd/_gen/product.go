@@ -60,8 +60,34 @@ func (t tile) finish(c, stride Register, keep bool) {
 	}
 }
 
+// start loads the sums from c, and leaves c at the row below.
+func (t tile) start(c, stride Register) {
+	for i := range t.rows {
+		t.loadSpan(t.span, Mem{Base: c}, t.first(i))
+		ADDQ(stride, c)
+	}
+}
+
+// addSquares adds the squares of each column's sums to out.
+func (t tile) addSquares(out Register) {
+	t.loadSpan(t.span, Mem{Base: out}, 2)
+	for i := range t.rows {
+		for j := range t.vectors {
+			VFMADD231PD(t.sum(i, j), t.sum(i, j), t.reg(2+j))
+		}
+	}
+	for j := range t.vectors {
+		t.store(t.reg(2+j), t.at(Mem{Base: out}, j), t.reg(1), t.masked(j))
+	}
+}
+
 // mul walks down one block of columns after another, so that the block of b stays in the cache.
-func (v *isa) mul() {
+// For mulSquares it only reads c.
+func (v *isa) mul(squares bool) {
+	var topOut Op
+	if squares {
+		topOut = v.spill(sliceData("out"))
+	}
 	left, depth := v.spill(matC.cols()), v.spill(matB.rows())
 	topC, topB := v.spill(matC.data()), v.spill(matB.data())
 	strideC, strideB := matC.stride(), matB.stride()
@@ -77,14 +103,23 @@ func (v *isa) mul() {
 				a.move(along)
 				ADDQ(strideB, b)
 			}
-			step(VMULPD)
-			DECQ(k)
-			v.unless(JZ, func() { v.repeat(k, func() { step(VFMADD231PD) }) })
-			v.byEffect(func(keep bool) { t.finish(c, strideC, keep) })
+			if squares {
+				t.start(c, strideC)
+				v.repeat(k, func() { step(VFMADD231PD) })
+				t.addSquares(copyOf(topOut))
+			} else {
+				step(VMULPD)
+				DECQ(k)
+				v.unless(JZ, func() { v.repeat(k, func() { step(VFMADD231PD) }) })
+				v.byEffect(func(keep bool) { t.finish(c, strideC, keep) })
+			}
 			advance(rowA, down, height)
 		})
 		ADDQ(U32(8*v.lanes*s.vectors), topC)
 		ADDQ(U32(8*v.lanes*s.vectors), topB)
+		if squares {
+			ADDQ(U32(8*v.lanes*s.vectors), topOut)
+		}
 	})
 }
 
