@@ -49,7 +49,7 @@ func (m *mode) factorFor(ctx context.Context, scale, sd []float64) (f *factor, e
 	case !slices.Equal(f.scale, scale) || !slices.Equal(f.sd, sd):
 		f, err = f.factor(ctx, scale, sd)
 	}
-	if err == nil {
+	if err == nil && !m.shared {
 		m.factor = f
 	}
 	return f, err

@@ -31,6 +31,8 @@ type mode struct {
 	climbing bool
 	// fall is what the step to here promised, until rate is known: the share of that which the next step promises.
 	fall, rate float64
+	// shared says that the mode is part of a posterior, and must not change.
+	shared bool
 	// resolving says that the search has settled on this mode.
 	resolving bool
 
@@ -63,6 +65,7 @@ type mode struct {
 
 func (m *mode) clone() *mode {
 	c := *m
+	c.shared = false
 	c.blocks, c.v, c.sigmas, c.weights, c.ranges = slices.Clone(m.blocks), slices.Clone(m.v), slices.Clone(m.sigmas), slices.Clone(m.weights), slices.Clone(m.ranges)
 	for i, b := range c.blocks {
 		if b.Series != nil {
@@ -107,7 +110,7 @@ func (m *mode) restart(ctx context.Context, start []*expr.Expr) (*solve.Solution
 // moved returns the mode at another v, on the same mesh if that can be done. It is not linearised.
 func (m *mode) moved(ctx context.Context, v []float64) (*mode, error) {
 	next := *m
-	if next.v = v; m.path != nil {
+	if next.v, next.shared = v, false; m.path != nil {
 		return &next, next.trace()
 	}
 	var err error
