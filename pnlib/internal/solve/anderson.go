@@ -3,6 +3,7 @@ package solve
 import (
 	"context"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
@@ -29,9 +30,11 @@ type chord struct {
 	radius            float64 // bounds the next move
 	halved            float64 // the size of the step when it last halved
 	idle              int     // rounds since then
+	undefined         uint    // has a bit for each round in which the step was NaN, the latest lowest
 }
 
-// settle iterates the given rows of points. It leaves those that it loses at their best.
+// settle iterates the given rows of points. It leaves those that it loses at their best, or
+// as NaN if they kept running into where the equations are undefined, as a power is below 0.
 func (how iteration) settle(ctx context.Context, points dense.Matrix, rows []int) (settled, lost []int) {
 	const most, patience = 60, 10
 	chords, norm := make([]chord, points.Rows), how.norm
@@ -50,12 +53,17 @@ func (how iteration) settle(ctx context.Context, points dense.Matrix, rows []int
 			if it.idle++; size < it.halved/2 {
 				it.halved, it.idle = size, 0
 			}
+			if it.undefined <<= 1; math.IsNaN(size) {
+				it.undefined++
+			}
 			switch {
 			case size <= 0.1 || how.slack > 0 && size <= how.slack*norm(shifted(point, -1, it.start)):
 				vec.Add(point, point, step)
 				settled = append(settled, j)
 			case round == most || ctx.Err() != nil || !finite(it.least) || how.linear && !(size < 1e3*it.least) || !how.linear && it.idle > patience:
-				copy(point, it.best)
+				if copy(point, it.best); bits.OnesCount(it.undefined%(1<<8)) >= 3 {
+					vec.Fill(point[:how.width], math.NaN())
+				}
 				lost = append(lost, j)
 			case how.linear:
 				it.advance(point, step)

@@ -112,7 +112,7 @@ func (s *Solution) Steer(ctx context.Context, lambdas dense.Matrix, by Steering)
 		how := iteration{step: step, norm: func(c []float64) float64 { return s.whole.norm(c, tolerance) }, width: n, slack: rough}
 		_, failed := how.settle(ctx, points, all[lo:lo+count])
 		for _, j := range failed {
-			lost[j] = true
+			lost[j] = finite(squares(points.Row(j)[:n]))
 		}
 	})
 	assign(lambdas, columns(points, n, m))
@@ -152,7 +152,7 @@ func (s *Solution) chords(ctx context.Context, c, thetas dense.Matrix, slack flo
 			if before.Rows > 0 {
 				p.previous = &piece{slab: t.before, c: before.Row(j), total: total}
 			}
-			if s.run(ctx, byRow.Row(j)).rescue(p) {
+			if finite(squares(p.c)) && s.run(ctx, byRow.Row(j)).rescue(p) {
 				active = append(active, j)
 				copy(own.Row(j), p.c)
 			} else {
