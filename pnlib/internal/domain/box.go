@@ -112,9 +112,12 @@ func (b box) cut(cells []int) []box {
 
 // lattice writes into x the corners of n equal cells along each axis where b is not flat.
 func (b box) lattice(x [][]float64, n int) [][]float64 {
-	var ticks [maxDim][]float64
+	var (
+		ticks [maxDim][]float64
+		room  [maxDim][probeCells + 1]float64
+	)
 	for a := range x {
-		ticks[a] = append(make([]float64, 0, n+1), b.lo[a])
+		ticks[a] = append(room[a][:0], b.lo[a])
 		for i := 1; i <= n && b.hi[a] > b.lo[a]; i++ {
 			ticks[a] = append(ticks[a], b.at(a, i, n))
 		}

@@ -44,12 +44,11 @@ func (d *Domain) Clip(lo, hi []float64, points int) Cell {
 	case d.section != nil:
 		return d.clipInTime(b, points)
 	}
-	const splits = 128
 	c := d.newCutter(points)
 	defer d.cutters.Put(c)
 	// Nodes of no weight near both ends find the bounds.
 	c.outer = gauss{append([]float64{1e-4, 1 - 1e-4}, c.outer.nodes...), append([]float64{0, 0}, c.outer.weights...)}
-	c.begin(b, splits)
+	c.begin(b, cellSplits)
 	if c.volume(b, c.probes); len(c.rule.W) == 0 {
 		return Cell{}
 	}
@@ -63,7 +62,7 @@ func (d *Domain) Clip(lo, hi []float64, points int) Cell {
 		if len(b.axes()) < d.Dim() || p.side < 0 {
 			continue
 		}
-		c.begin(b, splits)
+		c.begin(b, cellSplits)
 		c.boundary(b, p, func(q point, w float64) {
 			if n := len(cell.Sides); n == 0 || cell.Sides[n-1].Side != p.side {
 				cell.Sides = append(cell.Sides, SideRule{p.side, Rule{X: make([][]float64, d.Dim())}})

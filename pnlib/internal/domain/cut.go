@@ -23,6 +23,8 @@ const (
 	steadiness = 0.45
 	// allSplits, shared among the cells with fewestSplits for each at least, bounds the work on a rough surface.
 	allSplits, fewestSplits = 8192, 16
+	// cellSplits does so in a cell that is clipped alone.
+	cellSplits = 128
 )
 
 // finestCell is the share of the first cell below which none is split, by dimension.

@@ -167,10 +167,15 @@ func (d *Domain) dropEmptySides(holes int) error {
 	if len(d.Sides) == 1 {
 		return nil
 	}
-	met := make([]bool, len(d.Sides))
-	for _, b := range resolve([]box{d.box()}, slices.Repeat([]int{1}, d.Dim())) {
-		for _, side := range d.Clip(b.lo[:d.Dim()], b.hi[:d.Dim()], 1).Sides {
-			met[side.Side] = true
+	met, c := make([]bool, len(d.Sides)), d.newCutter(1)
+	defer d.cutters.Put(c)
+	// The whole box mostly shows every side. Its parts are searched for one that it may have overlooked.
+	for _, b := range append([]box{d.box()}, resolve([]box{d.box()}, slices.Repeat([]int{1}, d.Dim()))...) {
+		for _, p := range c.probes {
+			if p.side >= 0 && !met[p.side] {
+				c.begin(b, cellSplits)
+				c.boundary(b, p, func(point, float64) { met[p.side] = true })
+			}
 		}
 	}
 	var kept []Side

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
 // box has no extent along the axes that the domain lacks.
@@ -95,12 +96,15 @@ func (b box) measure() float64 {
 }
 
 // reference maps points to the box [−1, 1]^d.
-func (b box) reference(x [][]float64) [][]float64 {
-	xi := make([][]float64, len(x))
+func (b box) reference(x [][]float64) [][]float64 { return b.referenceIn(nil, x) }
+
+func (b box) referenceIn(space *scratch, x [][]float64) [][]float64 {
+	xi := space.vectors(len(x))
 	for a := range x {
-		xi[a] = make([]float64, len(x[a]))
+		xi[a] = space.raw(len(x[a]))
+		lo, half := b.lo[a], b.width(a)/2
 		for i, v := range x[a] {
-			xi[a][i] = 2*(v-b.lo[a])/b.width(a) - 1
+			xi[a][i] = (v-lo)/half - 1
 		}
 	}
 	return xi
@@ -203,30 +207,30 @@ func (t *tree) group(x [][]float64, visit func(leaf int, which []int, x [][]floa
 	if len(x[0]) == 0 {
 		return
 	}
-	leaves, start := make([]int, len(x[0])), make([]int, t.size+1)
+	leaves, start := make([]int32, len(x[0])), make([]int, t.size+1)
+	last, ordered := 0, true
 	for i := range leaves {
 		var p [3]float64
 		for a := range x {
 			p[a] = x[a][i]
 		}
-		if leaves[i] = leaves[max(i-1, 0)]; t.size > 1 && !t.leaves[leaves[i]].encloses(&p, len(x)) {
-			leaves[i] = t.nearest(p)
+		if t.size > 1 && !t.leaves[last].encloses(&p, len(x)) {
+			next := t.nearest(p)
+			last, ordered = next, ordered && next >= last
 		}
-		start[leaves[i]]++
+		leaves[i] = int32(last)
+		start[last]++
 	}
 	for leaf := range t.size {
 		start[leaf+1] += start[leaf]
 	}
-	order, sorted := make([]int, len(leaves)), make([][]float64, len(x))
+	order, sorted := make([]int, len(leaves)), slices.Clone(x)
 	for i := len(leaves) - 1; i >= 0; i-- {
 		start[leaves[i]]--
 		order[start[leaves[i]]] = i
 	}
-	for a := range x {
-		sorted[a] = make([]float64, len(order))
-		for k, i := range order {
-			sorted[a][k] = x[a][i]
-		}
+	for a := 0; a < len(x) && !ordered; a++ {
+		sorted[a] = vec.Pick(x[a], order)
 	}
 	const most = 256 // keeps tables of the basis in the cache
 	for leaf := range t.size {

@@ -61,7 +61,8 @@ func (s *system) newCell(o outline, old *cell) *cell {
 	if old != nil && old.clipped.serves(points) {
 		k.clipped = old.clipped
 	} else {
-		k.clipped = clipped{s.clip(o.box, points), points}
+		spare := byDim(s.dim, 0, 1, 0) // so that the rules serve when the degree is raised
+		k.clipped = clipped{s.clip(o.box, points+spare), points + spare}
 	}
 	part := k.clipped.Cell
 	if s.dim == 3 || s.marching {

@@ -66,32 +66,38 @@ func (s *system) thin(r domain.Rule, b box, points int, volume bool) domain.Rule
 	if float64(len(r.W)) <= 1.5*math.Pow(float64(bins), float64(free)) || volume && s.space() == 2 && !s.marching && slices.Max(s.orders) > 2 {
 		return r
 	}
-	edges := make([]float64, bins-1)
-	for i := range edges {
-		edges[i] = (1 - math.Cos(math.Pi*float64(i+1)/float64(bins))) / 2
-	}
-	number, member := make([]int32, int(math.Pow(float64(bins), float64(s.dim)))), make([]int32, len(r.W))
-	out := domain.Rule{X: make([][]float64, s.dim)}
-	for i, w := range r.W {
-		bin := 0
-		for a, x := range r.X {
-			at := 0
-			if b.width(a) > 0 {
-				at, _ = slices.BinarySearch(edges, (x[i]-b.lo[a])/b.width(a))
-			}
-			bin = bin*bins + at
+	// A table over even steps finds a coordinate's bin, to within a step.
+	steps := 4 * bins * bins
+	binAt := make([]int32, steps+1)
+	for bin, step := 0, 0; step <= steps; bin++ {
+		for edge := (1 - math.Cos(math.Pi*float64(bin+1)/float64(bins))) / 2; step <= steps && (float64(step)+0.5 < edge*float64(steps) || bin == bins-1); step++ {
+			binAt[step] = int32(bin)
 		}
+	}
+	member := make([]int32, len(r.W))
+	clear(member) // so that fresh pages are written first
+	for a, x := range r.X {
+		scale := float64(steps) / max(b.width(a), 1e-300)
+		for i, v := range x {
+			member[i] = member[i]*int32(bins) + binAt[min(max(int((v-b.lo[a])*scale), 0), steps)]
+		}
+	}
+	number, count := make([]int32, int(math.Pow(float64(bins), float64(s.dim)))), int32(0)
+	for i, bin := range member {
 		if number[bin] == 0 {
-			out.W = append(out.W, 0)
-			for a := range out.X {
-				out.X[a] = append(out.X[a], 0)
-			}
-			number[bin] = int32(len(out.W))
+			count++
+			number[bin] = count
 		}
 		member[i] = number[bin] - 1
-		out.W[member[i]] += w
-		for a, x := range r.X {
-			out.X[a][member[i]] += w * x[i]
+	}
+	out := domain.Rule{X: make([][]float64, s.dim), W: vec.Make(int(count))}
+	for i, bin := range member {
+		out.W[bin] += r.W[i]
+	}
+	for a, x := range r.X {
+		out.X[a] = vec.Make(int(count))
+		for i, bin := range member {
+			out.X[a][bin] += r.W[i] * x[i]
 		}
 	}
 	for _, x := range out.X {
@@ -101,8 +107,14 @@ func (s *system) thin(r domain.Rule, b box, points int, volume bool) domain.Rule
 	if volume {
 		kept = s.Domain.Mask(out.X)
 	}
+	if !slices.Contains(kept, false) {
+		return out
+	}
 	nearest, least := make([]int, len(out.W)), slices.Repeat([]float64{math.Inf(1)}, len(out.W))
 	for i, bin := range member {
+		if kept[bin] {
+			continue
+		}
 		square := 0.0
 		for a, x := range r.X {
 			if off := (x[i] - out.X[a][bin]) / b.width(a); b.width(a) > 0 {

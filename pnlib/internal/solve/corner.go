@@ -13,7 +13,7 @@ type corner struct {
 	// exponent is the power of the distance with which solutions of Laplace's equation vary there.
 	exponent float64
 	sides    [2]int
-	expanded bool // a series takes the singularity, and the exponent is that of the rest
+	expanded bool // it would be singular without its series
 }
 
 // singular reports whether the gradient is unbounded at the corner, so that cells must be graded towards it.

@@ -96,26 +96,31 @@ func (s *Solution) patches(of *expr.Expr, x [][]float64, visit func(cell int, wh
 // It joins the estimated error at each point with that error's root mean square
 // over the cell, since the estimate and the truth need not vanish at the same points.
 func (s *Solution) ErrorSD(of *expr.Expr, x [][]float64) []float64 {
-	sd, e := make([]float64, len(x[0])), s.estimate()
+	sd, e := vec.Make(len(x[0])), s.estimate()
 	if e.c == nil {
 		vec.Fill(sd, math.Inf(1))
 		return sd
 	}
 	total, broad := s.whole.spreads(s.c, s.system.States), s.system.wavenumbers(s.system.bounds, 4)
-	here := make([]float64, len(sd))
+	here, everywhere, space := vec.Make(len(sd)), 0.0, borrow()
+	defer space.release()
+	if len(e.series) > 0 { // which carries a share of the error to every cell
+		everywhere = 0.15 * e.spreads(e.c, 1)[0].magnitude()
+	}
 	for _, v := range of.Variables() {
 		if !s.system.isState(v) {
 			continue
 		}
-		slopes, values := s.values(of.Slope(v), x), make([]float64, len(sd))
-		e.evaluate(e.c, v.Unknown, v.Order, x, values)
-		vec.MulAdd(here, slopes, values, here)
-		e.tree.group(x, func(cell int, which []int, _ [][]float64) {
-			k := e.cells[cell]
+		slopes := s.values(of.Slope(v), x)
+		e.tree.group(x, func(cell int, which []int, x [][]float64) {
+			space.reset()
+			k, values := e.cells[cell], e.inCell(e.c, cell, v, x, space)
+			e.series.add(values, e.tail(e.c), v.Order, x)
 			wave := s.system.wavenumbers(k.inner, float64(k.degree*k.degree))
 			rounding := 2e-15*total[v.Unknown].magnitude()*power(&wave, v.Order) + e.rounding[v.Unknown]*power(&broad, v.Order)
-			level := math.Hypot(e.level(cell, v), rounding)
-			for _, i := range which {
+			level := math.Hypot(e.level(cell, v), rounding+everywhere*power(&broad, v.Order))
+			for j, i := range which {
+				here[i] += slopes[i] * values[j]
 				sd[i] += slopes[i] * level * slopes[i] * level
 			}
 		})

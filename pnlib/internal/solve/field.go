@@ -65,15 +65,19 @@ func (m *layout) evaluateCells(c []float64, state int, order expr.Index, x [][]f
 	space := borrow()
 	defer space.release()
 	m.tree.group(x, func(cell int, which []int, x [][]float64) {
-		k := m.cells[cell]
 		space.reset()
-		values := space.raw(len(which))
-		evaluateAt(values, m.own(c, cell)[state*k.basis:][:k.basis], k.degree, order, k.inner.reference(x))
-		stretch := k.inner.stretch(order)
-		for j, i := range which {
-			out[i] = stretch * values[j]
+		for j, v := range m.inCell(c, cell, expr.Variable{Unknown: state, Order: order}, x, space) {
+			out[which[j]] = v
 		}
 	})
+}
+
+// inCell returns a derivative of one cell's polynomial at points.
+func (m *layout) inCell(c []float64, cell int, v expr.Variable, x [][]float64, space *scratch) []float64 {
+	k, values := m.cells[cell], space.raw(len(x[0]))
+	evaluateAt(values, m.own(c, cell)[v.Unknown*k.basis:][:k.basis], k.degree, v.Order, k.inner.referenceIn(space, x))
+	vec.Scale(values, k.inner.stretch(v.Order), values)
+	return values
 }
 
 // spread sums what gives the mean and the variance of a state.

@@ -130,7 +130,7 @@ func (s *system) build(outlines []outline, old []*cell) []*cell {
 	cells, work := make([]*cell, len(outlines)), 0
 	for i, o := range outlines {
 		if cells[i] = known[o.box]; (cells[i] == nil || cells[i].outline != o) && s.Domain.Inside != nil {
-			work += 100 * basisSize(s.dim, o.degree) * basisSize(s.dim, o.degree)
+			work += 3e5 + 100*basisSize(s.dim, o.degree)*basisSize(s.dim, o.degree)
 		}
 	}
 	each(len(outlines), work, func(i int) {

@@ -19,7 +19,7 @@ type scratch struct {
 
 // Large requests share a few blocks, so that each scratch does not touch as much fresh memory as the greediest.
 var (
-	scratches     = sync.Pool{New: func() any { s := new(scratch); s.reset(); return s }}
+	scratches     = sync.Pool{New: func() any { s := new(scratch); s.room = s.own[:]; return s }}
 	scratchBlocks = sync.Pool{New: func() any { return new([]float64) }}
 )
 

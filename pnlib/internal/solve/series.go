@@ -1,6 +1,7 @@
 package solve
 
 import (
+	"cmp"
 	"math"
 	"math/cmplx"
 	"slices"
@@ -10,7 +11,7 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
-// Solutions of Poisson's equation are singular at a re-entrant corner, and continue to a singularity within a round hole.
+// Solutions of Poisson's equation are singular at a corner, and continue to a singularity within a round hole.
 // The harmonic series about such a point, added over the whole domain, leaves the polynomials a smooth function and
 // spares the cells that would close in on it. Being harmonic and smooth across faces, it enters only the conditions.
 
@@ -99,6 +100,9 @@ func (all expansion) add(values, a []float64, order expr.Index, x [][]float64) {
 // mostPowers bounds a series, and mostSeries an expansion, whose functions each cost a solve.
 const mostPowers, mostSeries = 9, 8
 
+// smoothPower is the power of the distance from which polynomials converge fast enough.
+const smoothPower = 2.9
+
 // expand gives Poisson's equation its series. Problems with inputs get none, since their derivatives would need them too.
 func (s *system) expand() {
 	if len(s.Inputs) > 0 || !s.poisson() {
@@ -110,15 +114,21 @@ func (s *system) expand() {
 			s.expansion = append(s.expansion, series{complex(hole.Centre[0], hole.Centre[1]), complex(1/hole.Radius, 0), -1, mostPowers})
 		}
 	}
-	for i, at := range s.Domain.Corners() {
-		// The powers are cut along the outer bisector, which must not meet the domain again.
-		c, inwards := &s.corners[i], cmplx.Rect(1, at.From+at.Angle/2)
-		centre := complex(c.at[0], c.at[1])
-		if c.singular() && len(s.expansion) < mostSeries && s.outside(centre, -inwards*complex(diameter, 0)) {
-			powers := min(int(2.9/c.exponent), mostPowers)
-			s.expansion = append(s.expansion, series{centre, cmplx.Conj(inwards) / complex(diameter, 0), c.exponent, powers})
-			c.exponent, c.expanded = min(c.exponent*float64(powers+1), 2), true
+	strongest := make([]int, len(s.corners))
+	for i := range strongest {
+		strongest[i] = i
+	}
+	slices.SortStableFunc(strongest, func(a, b int) int { return cmp.Compare(s.corners[a].exponent, s.corners[b].exponent) })
+	for _, i := range strongest {
+		c, at := &s.corners[i], s.Domain.Corners()[i]
+		centre, inwards := complex(c.at[0], c.at[1]), cmplx.Rect(1, at.From+at.Angle/2)
+		// Whole powers are polynomials. The others are cut along the outer bisector, which must not meet the domain again.
+		powers := min(int(smoothPower/c.exponent), mostPowers)
+		if powers == 0 || math.Abs(c.exponent-math.Round(c.exponent)) < 0.01 || len(s.expansion) == mostSeries || !s.outside(centre, -inwards*complex(diameter, 0)) {
+			continue
 		}
+		s.expansion = append(s.expansion, series{centre, cmplx.Conj(inwards) / complex(diameter, 0), c.exponent, powers})
+		c.expanded, c.exponent = c.singular(), min(c.exponent*float64(powers+1), 2)
 	}
 }
 
