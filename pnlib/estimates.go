@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pnlab/pnlab/pnlib/internal/domain"
 	"github.com/pnlab/pnlab/pnlib/internal/infer/posterior"
 	"github.com/pnlab/pnlab/pnlib/internal/model"
+	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
 // Estimates holds a posterior's numbers at points, and those of its unknown parameters.
@@ -47,9 +47,18 @@ func (q query) eachObserved(observed []string, otherwise string, x [][]float64, 
 	if err := q.setting.checkPoints(x); err != nil {
 		return err
 	}
+	all := make([]int, len(x[0]))
+	for i := range all {
+		all[i] = i
+	}
 	if observed == nil {
-		observed = make([]string, len(x[0]))
-	} else if len(observed) != len(x[0]) {
+		one, err := q.about(otherwise)
+		if err != nil {
+			return err
+		}
+		return visit(one, x, all)
+	}
+	if len(observed) != len(x[0]) {
 		return fmt.Errorf("there are %d points, but %d expressions", len(x[0]), len(observed))
 	}
 	for _, text := range slices.Compact(slices.Sorted(slices.Values(observed))) {
@@ -57,14 +66,11 @@ func (q query) eachObserved(observed []string, otherwise string, x [][]float64, 
 		if err != nil {
 			return err
 		}
-		var places []int
-		mask := make([]bool, len(observed))
-		for i, own := range observed {
-			if mask[i] = own == text; mask[i] {
-				places = append(places, i)
-			}
+		places, part := slices.DeleteFunc(slices.Clone(all), func(i int) bool { return observed[i] != text }), make([][]float64, len(x))
+		for a := range x {
+			part[a] = vec.Pick(x[a], places)
 		}
-		if err := visit(one, domain.Keep(x, mask), places); err != nil {
+		if err := visit(one, part, places); err != nil {
 			return err
 		}
 	}
@@ -72,6 +78,11 @@ func (q query) eachObserved(observed []string, otherwise string, x [][]float64, 
 }
 
 func describe(law posterior.Marginal) Parameter {
+	if law.Draws == nil && len(law.Centres) == 1 {
+		const z = 1.959963984540054
+		mean, sd := law.Centres[0], law.SDs[0]
+		return Parameter{mean, sd, mean - z*sd, mean + z*sd}
+	}
 	return Parameter{law.Mean(), law.SD(), law.Quantile(0.025), law.Quantile(0.975)}
 }
 

@@ -187,31 +187,34 @@ func addSumsAt(c, values []float64, degree int, xi [][]float64) {
 	addTensors(single(c), tensor.Data, dim, degree)
 }
 
-var derivatives memo[uint8, dense.Matrix]
+var derivatives memo[[2]uint8, dense.Matrix]
 
-// derivative returns the coefficients (columns) of a derivative of each Legendre polynomial (rows).
-func derivative(order uint8) dense.Matrix {
-	return derivatives.get(order, func() dense.Matrix {
+// derivative returns the coefficients (columns) of a derivative of each Legendre polynomial (rows), up to a degree at least.
+func derivative(order uint8, degree int) dense.Matrix {
+	size := min((degree+8)&^7, maxDegree) + 1
+	return derivatives.get([2]uint8{order, uint8(size)}, func() dense.Matrix {
 		// Without their scales the coefficients are integers, which the recurrence P′ₖ = P′ₖ₋₂ + (2k−1)·Pₖ₋₁ keeps exact.
-		m, next := dense.Identity(maxDegree+1), dense.New(maxDegree+1, maxDegree+1)
+		m, space := dense.Identity(size), borrow()
+		defer space.release()
+		lower := space.rawMatrix(size, size)
 		for range order {
-			clear(next.Row(0))
-			for k := 1; k <= maxDegree; k++ {
-				vec.Axpy(next.Row(k), float64(2*k-1), m.Row(k-1), next.Row(max(k-2, 0)))
+			assign(lower, m)
+			clear(m.Row(0))
+			for k := 1; k < size; k++ {
+				vec.Axpy(m.Row(k), float64(2*k-1), lower.Row(k-1), m.Row(max(k-2, 0)))
 			}
-			m, next = next, m
 		}
-		for k := range m.Rows {
-			vec.Div(m.Row(k), m.Row(k), oddRoots[:])
+		for k := range size {
+			vec.Div(m.Row(k), m.Row(k), oddRoots[:size])
 		}
-		return dense.ScaleRows(m, oddRoots[:])
+		return dense.ScaleRows(m, oddRoots[:size])
 	})
 }
 
 // addDerivative adds the coefficients (columns) of a multiple of a derivative of each basis function (rows).
 func addDerivative(out dense.Matrix, dim, degree int, order expr.Index, factor float64) {
 	if dim == 1 {
-		accumulate(out, factor, derivative(order[0]).View(0, 0, out.Rows, out.Cols))
+		accumulate(out, factor, derivative(order[0], degree).View(0, 0, out.Rows, out.Cols))
 		return
 	}
 	var (
@@ -219,7 +222,7 @@ func addDerivative(out dense.Matrix, dim, degree int, order expr.Index, factor f
 		steps = [3]int{maxDegree + 1, maxDegree + 1, maxDegree + 1} // between the degrees that a derivative holds
 	)
 	for a, times := range order {
-		if along[a] = derivative(times); times > 0 {
+		if along[a] = derivative(times, degree); times > 0 {
 			steps[a] = 2
 		}
 	}

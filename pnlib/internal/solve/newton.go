@@ -88,6 +88,9 @@ func (r *run) converge(p *piece, how newton) error {
 		}
 		for chords := 0; ; chords++ {
 			steps++
+			if !r.linear && squares(next.c) < 1e-8*squares(p.lin.at) {
+				break // the linearisation's scales, and with them the tolerance, are far too large for this point
+			}
 			if r.settled(p, next, how) && damping == 1 || r.linear && chords == 2 {
 				if how.stationary && !r.linear {
 					break
