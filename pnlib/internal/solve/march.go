@@ -42,13 +42,14 @@ func (r *run) integrate(start guess) (*Solution, error) {
 		} else if hopeless || !recoverable(err) {
 			return nil, err
 		}
-		if r.expect(last); r.peak == nil {
+		// A near miss of a stable PDE does not come from its small beginnings, which are dear to resolve.
+		if r.expect(last); r.peak == nil && (r.dim == 1 || growth > 1 || excess > 10) {
 			for _, s := range last.total {
 				r.peak = append(r.peak, s.magnitude())
 			}
 			excess = min(excess, 100)
 		}
-		r.strictness *= max(1e-4, 0.3/excess)
+		r.strictness *= max(1e-4, byDim(r.dim, 0.3, 0.55, 0.55)/excess)
 	}
 }
 
@@ -187,6 +188,9 @@ func (r *run) advance(outlines []outline, previous *piece, start guess, now floa
 		inTime := r.splitMisfit(p, &d, allowed)
 		factor := math.Pow(0.4*allowed/inTime, 1/float64(p.cells[0].degree))
 		if d.total <= allowed && inTime <= allowed {
+			if r.dim > 1 && factor > 1 {
+				factor *= math.Sqrt(factor) // fine structure mostly dies out as the steps go on
+			}
 			*step = max(end-now, min(*step, 2*(end-now))) * min(max(factor, 0.7), 4)
 			return p, d, nil
 		}
@@ -285,7 +289,7 @@ func (r *run) coarsen(p *piece, d diagnosis) (outlines []outline) {
 		if count == 2 && o.parent.members == 2 && tail*math.Pow(4, float64(o.degree-1)) < target {
 			o.box, o.parent, o.degree = o.parent.box, o.parent.parent, max(o.degree, p.cells[i+1].degree)
 			i++
-		} else if o.degree > first && 1000*d.cells[i].square < target {
+		} else if o.degree > first && 100*d.cells[i].square < target {
 			o.degree--
 		}
 		o.lower = 0
