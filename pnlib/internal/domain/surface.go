@@ -174,7 +174,7 @@ func (d *Domain) dropEmptySides(holes int) error {
 		for _, p := range c.probes {
 			if p.side >= 0 && !met[p.side] {
 				c.begin(b, cellSplits)
-				c.boundary(b, p, func(point, float64) { met[p.side] = true })
+				c.boundary(b, p, func(point, float64) { met[p.side], c.splits = true, 0 })
 			}
 		}
 	}

@@ -75,12 +75,16 @@ func (s *system) thin(r domain.Rule, b box, points int, volume bool) domain.Rule
 		}
 	}
 	member := make([]int32, len(r.W))
-	clear(member) // so that fresh pages are written first
-	for a, x := range r.X {
-		scale := float64(steps) / max(b.width(a), 1e-300)
-		for i, v := range x {
-			member[i] = member[i]*int32(bins) + binAt[min(max(int((v-b.lo[a])*scale), 0), steps)]
+	var scales [3]float64
+	for a := range r.X {
+		scales[a] = float64(steps) / max(b.width(a), 1e-300)
+	}
+	for i := range member {
+		bin := int32(0)
+		for a, x := range r.X {
+			bin = bin*int32(bins) + binAt[min(max(int((x[i]-b.lo[a])*scales[a]), 0), steps)]
 		}
+		member[i] = bin
 	}
 	number, count := make([]int32, int(math.Pow(float64(bins), float64(s.dim)))), int32(0)
 	for i, bin := range member {

@@ -57,9 +57,11 @@ func (m *slab) linearise(ctx context.Context, c, before []float64, in inputs, sc
 	}
 	l.balance(c)
 	twins, slopes := l.twins(varying), make([][2]*linkSlope, len(m.links))
-	each(len(m.cells)+len(m.links), m.work*m.cells[0].basis, func(i int) {
+	each(len(m.cells)+len(m.links)+min(1, len(m.series)), m.work*m.cells[0].basis, func(i int) {
 		switch link := i - len(m.cells); {
 		case ctx.Err() != nil:
+		case link == len(m.links):
+			m.expanded()
 		case link >= 0:
 			slopes[link] = m.linkSlopes(&m.links[link], c, before, in)
 		case twins[i] == i && l.locals[i].factors == nil:

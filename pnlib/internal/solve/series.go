@@ -193,37 +193,43 @@ func (m *slab) expansionSlopes() dense.Matrix {
 func (l *linearisation) newBorder() *border {
 	// The ridge keeps a function that the cells resolve from growing against them.
 	const ridge = 1e-7
-	slopes := l.expanded()
-	changes, left := l.step(slopes), dense.New(slopes.Rows, l.length+slopes.Rows)
-	assign(left, slopes)
-	scaleColumns(columns(left, 0, l.length), l.weights)
-	for k := range left.Rows {
-		left.Set(k, l.length+k, ridge*vec.Norm(left.Row(k)))
-		changes.Set(k, l.size-left.Rows+k, 1)
-	}
-	residuals := columns(left, 0, l.length)
-	assign(residuals, slopes)
-	l.addTies(residuals, changes, dense.Matrix{})
-	scaleColumns(residuals, l.weights)
-	space := borrow()
+	slopes, first, space := l.expanded(), l.links[0].at, borrow()
 	defer space.release()
-	factor := space.rawMatrix(left.Rows, left.Cols)
+	changes, count := l.step(slopes), slopes.Rows
+	left := l.leftOver(changes, slopes, space)
+	factor := space.matrix(count, left.Cols+count)
 	assign(factor, left)
-	factorLQ(factor, factor.Rows, space)
-	for k := range factor.Rows {
+	for k := range count {
+		vec.Mul(left.Row(k), slopes.Row(k)[first:], l.weights[first:])
+		factor.Set(k, left.Cols+k, ridge*vec.Norm(left.Row(k)))
+		changes.Set(k, l.size-count+k, 1)
+	}
+	b := &border{changes, columns(factor, 0, left.Cols).Clone()}
+	factorLQ(factor, count, space)
+	for k := range count {
 		liftPivot(factor, k, vec.Norm(factor.Row(k)))
 	}
-	dense.SolveLower(columns(factor, 0, factor.Rows), changes)
-	dense.SolveLower(columns(factor, 0, factor.Rows), residuals)
-	return &border{changes, residuals}
+	dense.SolveLower(columns(factor, 0, count), b.changes)
+	dense.SolveLower(columns(factor, 0, count), b.left)
+	return b
+}
+
+// leftOver returns the links' weighted residuals after some steps. Those of the cells do not depend on the expansion.
+func (l *linearisation) leftOver(steps, r dense.Matrix, space *scratch) dense.Matrix {
+	first, after := l.links[0].at, space.rawMatrix(r.Rows, r.Cols)
+	assign(after, r)
+	l.addTies(after, steps, dense.Matrix{})
+	left := columns(after, first, r.Cols-first)
+	scaleColumns(left, l.weights[first:])
+	return left
 }
 
 // extend adds the expansion's part to the steps that the polynomials take from the residuals r.
 func (l *linearisation) extend(steps, r dense.Matrix) {
-	left, shares := r.Clone(), dense.New(r.Rows, l.border.left.Rows)
-	l.addTies(left, steps, dense.Matrix{})
-	scaleColumns(left, l.weights)
-	dense.DotsAdd(shares, left, l.border.left)
+	space := borrow()
+	defer space.release()
+	shares := space.matrix(r.Rows, l.border.left.Rows)
+	dense.DotsAdd(shares, l.leftOver(steps, r, space), l.border.left)
 	scaleAll(shares, -1)
 	dense.MulAdd(steps, shares, l.border.changes)
 }
