@@ -33,9 +33,9 @@ func (s *Solution) offset(m dense.Matrix, sign float64) dense.Matrix {
 
 // extrapolate writes the linearised solutions at θ plus each column.
 func (s *Solution) extrapolate(c, dtheta dense.Matrix) {
-	change := s.push(dtheta)
+	s.pushTo(c, dtheta)
 	for j := range c.Rows {
-		if vec.Add(c.Row(j), s.c, change.Row(j)); s.tangents() == nil {
+		if vec.Add(c.Row(j), s.c, c.Row(j)); s.tangents() == nil {
 			vec.Fill(c.Row(j), math.NaN())
 		}
 	}
@@ -98,7 +98,7 @@ func (s *Solution) Steer(ctx context.Context, lambdas dense.Matrix, by Steering)
 		var before, change dense.Matrix
 		for _, t := range s.tangents() {
 			own := columns(at, t.coefficients.at, t.size)
-			r := t.levelledResidual(own, before, trial.thetas, s.theta)
+			r := t.levelledResidual(own, before, trial.thetas, s.leveller())
 			t.addTies(r, dense.Matrix{}, change)
 			before, change = own, t.step(r)
 			assign(columns(steps, t.coefficients.at, t.size), change)
@@ -143,7 +143,7 @@ func (s *Solution) chords(ctx context.Context, c, thetas dense.Matrix, slack flo
 		own := columns(c, t.coefficients.at, t.size)
 		how := iteration{norm: func(c []float64) float64 { return t.norm(c, tolerance) }, width: t.size, slack: slack, linear: t.linear}
 		how.step = func(rows []int) dense.Matrix {
-			return t.step(t.levelledResidual(pick(own, rows), pick(before, rows), pick(byRow, rows).T(), s.theta))
+			return t.step(t.levelledResidual(pick(own, rows), pick(before, rows), pick(byRow, rows).T(), s.leveller()))
 		}
 		var lost []int
 		active, lost = how.settle(ctx, own, active)
@@ -186,17 +186,9 @@ func (t *tangent) levelledResidual(c, before, thetas dense.Matrix, centre []floa
 func (s *system) levelled(p *patch, c dense.Matrix, in, centre inputs) [][]float64 {
 	arguments, n := s.arguments(p, c, in), p.size()
 	values := p.form.values.run(c.Rows*n, arguments, in.scratch)
-	if s.Domain.Time || p.form != s.interior && !slices.Contains(s.sides, p.form) {
-		return values
-	}
 	for row := range values {
-		lead := -1
-		for i, t := range p.form.terms {
-			if t.row == row && s.isState(t.Variable) && (lead < 0 || t.Order.Order() > p.form.terms[lead].Order.Order()) {
-				lead = i
-			}
-		}
-		if lead < 0 || !p.form.terms[lead].slope.HasU() || s.nonlinear(p.form.terms[lead]) {
+		lead := s.lead(p.form, row)
+		if lead < 0 {
 			continue
 		}
 		ratios := p.form.slope[lead].run(c.Rows*n, arguments, in.scratch)[0]
@@ -266,7 +258,7 @@ func (e *Ensemble) Solution(j int) *Solution {
 		}
 	}
 	member := s.run(context.Background(), columns(e.thetas, j, 1).Clone().Data).solution(pieces).memoise()
-	member.estimate = s.estimate
+	member.estimate, member.centre = s.estimate, s.leveller()
 	return member
 }
 
@@ -311,4 +303,51 @@ func (e *Ensemble) Values(of *expr.Expr, x [][]float64) dense.Matrix {
 		}
 	})
 	return out
+}
+
+// lead returns the term by whose coefficient an expression is levelled, or −1.
+func (s *system) lead(f *form, row int) int {
+	lead := -1
+	if s.Domain.Time || f != s.interior && !slices.Contains(s.sides, f) {
+		return -1
+	}
+	for i, t := range f.terms {
+		if t.row == row && s.isState(t.Variable) && (lead < 0 || t.Order.Order() > f.terms[lead].Order.Order()) {
+			lead = i
+		}
+	}
+	if lead < 0 || !f.terms[lead].slope.HasU() || s.nonlinear(f.terms[lead]) {
+		return -1
+	}
+	return lead
+}
+
+// level turns a patch's slopes into those of the levelled equations, at a solution of them.
+func (s *system) level(p *patch, slopes [][]float64, in inputs) {
+	for row := range p.form.exprs {
+		lead := s.lead(p.form, row)
+		if lead < 0 {
+			continue
+		}
+		ratios := p.form.slope[lead].run(p.size(), s.arguments(p, dense.Matrix{Rows: 1}, inputs{theta: dense.Column(in.centre), scratch: in.scratch}), in.scratch)[0]
+		vec.Div(ratios, ratios, slopes[lead])
+		for i, ratio := range ratios {
+			if !(ratio > 1e-12 && ratio < 1e12) {
+				ratios[i] = 1
+			}
+		}
+		for i, t := range p.form.terms {
+			if t.row == row {
+				vec.Mul(slopes[i], slopes[i], ratios)
+			}
+		}
+	}
+}
+
+// leveller returns the θ to which chords from this solution level the equations.
+func (s *Solution) leveller() []float64 {
+	if s.centre != nil {
+		return s.centre
+	}
+	return s.theta
 }

@@ -199,6 +199,14 @@ func (f *frontal) solveT(g dense.Matrix) dense.Matrix {
 	return work
 }
 
+func (f *frontal) solveColumns(out, rights dense.Matrix) {
+	room := borrow()
+	defer room.release()
+	work := room.matrix(rights.Cols, f.work)
+	dense.Transpose(columns(work, 0, rights.Rows), rights)
+	dense.Transpose(out, f.solve(work))
+}
+
 func (f *frontal) solveColumnsT(out, g dense.Matrix) {
 	dense.Transpose(out, columns(f.solveT(g.T()), 0, out.Rows))
 }

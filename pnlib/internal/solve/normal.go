@@ -15,7 +15,9 @@ type leastSquares interface {
 	solve(work dense.Matrix) dense.Matrix
 	// solveT is the transpose of solve. It spoils g.
 	solveT(g dense.Matrix) dense.Matrix
-	// solveColumnsT is solveT with a column for each solution. It writes as many rows as out has.
+	// solveColumns is solve with a column for each solution, which it adds to zeros.
+	solveColumns(out, rights dense.Matrix)
+	// solveColumnsT is likewise solveT. It writes as many rows as out has.
 	solveColumnsT(out, g dense.Matrix)
 }
 
@@ -83,6 +85,13 @@ func (n *normal) solveT(g dense.Matrix) dense.Matrix {
 		dense.MulAdd(columns(work, rows.at, rows.size), columns(g, unknowns.at, unknowns.size), matrix)
 	})
 	return work
+}
+
+func (n *normal) solveColumns(out, rights dense.Matrix) {
+	n.parts(func(rows, unknowns span, matrix dense.Matrix) {
+		dense.MulAdd(band(out, unknowns.at, unknowns.size), matrix, band(rights, rows.at, rows.size))
+	})
+	n.factor.Solve(out)
 }
 
 func (n *normal) solveColumnsT(out, g dense.Matrix) {

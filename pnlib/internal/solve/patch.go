@@ -20,6 +20,8 @@ type inputs struct {
 	theta dense.Matrix // a column for each solution
 	// viscosity is the share that continuation adds to the highest derivatives.
 	viscosity float64
+	// centre, if any, is the θ to whose leading coefficients the slopes are levelled.
+	centre []float64
 	// known, if any, is a linearisation whose cells' factors still hold.
 	known *linearisation
 	// scratch, if any, holds the values and slopes that are returned.
@@ -127,6 +129,9 @@ func (s *system) slopes(p *patch, c []float64, in inputs) [][]float64 {
 		if gain := s.gain(p, t.Variable, in); gain != 1 {
 			vec.Scale(slopes[i], gain, slopes[i])
 		}
+	}
+	if in.centre != nil {
+		s.level(p, slopes, in)
 	}
 	return slopes
 }

@@ -15,6 +15,7 @@ import (
 type Solution struct {
 	system     *system
 	theta      []float64
+	centre     []float64 // the θ of the solution whose chords led here, if any
 	goal       goal
 	strictness float64
 	pieces     []*piece

@@ -29,7 +29,7 @@ type pull struct {
 
 // linearise returns nil if the equations have no finite slopes at the solution.
 func (s *Solution) linearise() []*tangent {
-	tangents, in, at := make([]*tangent, len(s.pieces)), inputs{theta: dense.Column(s.theta)}, 0
+	tangents, in, at := make([]*tangent, len(s.pieces)), inputs{theta: dense.Column(s.theta), centre: s.centre}, 0
 	for i, p := range s.pieces {
 		lin := p.lin
 		if lin == nil || !p.fresh && !s.system.linear {
@@ -85,30 +85,70 @@ func (p *piece) pulls(in inputs) (all []pull) {
 }
 
 // batch is how many solutions are worked on at once, to bound the memory and share the work.
-func (s *Solution) batch() int { return min(max((1<<18)/len(s.c), 24), 96) }
+func (s *Solution) batch() int { return min(max((1<<18)/len(s.c)&^31, 32), 96) }
 
 // push returns the changes of the coefficients (rows) under changes of θ (columns).
 func (s *Solution) push(dtheta dense.Matrix) dense.Matrix {
-	change := dense.New(dtheta.Cols, len(s.c))
-	var before dense.Matrix
-	for _, t := range s.tangents() {
-		r := dense.New(dtheta.Cols, t.length)
-		var room []float64
-		for _, p := range t.pulls() {
-			room = room[:0]
-			for _, entry := range p.entries {
-				room = append(room, dtheta.Row(entry)...)
-			}
-			dense.MulTAdd(columns(r, p.at, p.size), dense.Of(len(p.entries), dtheta.Cols, room), p.matrix)
-		}
-		t.addTies(r, dense.Matrix{}, before)
-		before = t.step(r)
-		assign(columns(change, t.coefficients.at, t.size), before)
-	}
+	change := dense.Of(dtheta.Cols, len(s.c), vec.Room(dtheta.Cols*len(s.c)))
+	s.pushTo(change, dtheta)
 	return change
 }
 
-// pullBack is the transpose of push, but with a column for each solution, which suits the kernels.
+// pushTo works with a column for each solution, which suits the kernels.
+func (s *Solution) pushTo(change, dtheta dense.Matrix) {
+	tangents, room := s.tangents(), borrow()
+	defer room.release()
+	all := room.matrix(len(s.c), dtheta.Cols)
+	for i, t := range tangents {
+		work := borrow()
+		r, part := work.matrix(t.length, dtheta.Cols), []float64(nil)
+		for _, p := range t.pulls() {
+			if len(part) < len(p.entries)*r.Cols {
+				part = work.raw(len(p.entries) * r.Cols)
+			}
+			for j, entry := range p.entries {
+				copy(part[j*r.Cols:], dtheta.Row(entry))
+			}
+			dense.MulTAdd(band(r, p.at, p.size), p.matrix, dense.Of(len(p.entries), r.Cols, part))
+		}
+		for _, tie := range t.ties {
+			if tie.earlier {
+				at := t.before.unknowns[tie.cell]
+				dense.MulTAdd(band(r, tie.at, tie.size), tie.matrix, band(all, tangents[i-1].coefficients.at+at.at, at.size))
+			}
+		}
+		t.stepColumns(band(all, t.coefficients.at, t.size), r, work)
+		work.release()
+	}
+	dense.Transpose(change, all)
+}
+
+// stepColumns is step with a column for each solution. It adds to zeros, and spoils the residuals r.
+func (l *linearisation) stepColumns(change, r dense.Matrix, room *scratch) {
+	local := func(cell int) dense.Matrix { return band(change, l.unknowns[cell].at, l.unknowns[cell].size) }
+	for i := range l.cells {
+		inverse := l.locals[i].inverse
+		dense.MulT(local(i), inverse, band(r, l.rows[i].at, inverse.Rows))
+	}
+	if l.free == 0 {
+		return
+	}
+	for _, t := range l.ties {
+		if !t.earlier {
+			dense.MulTAdd(band(r, t.at, t.size), t.matrix, local(t.cell))
+		}
+	}
+	for i, weight := range l.weights {
+		vec.Scale(r.Row(i), -weight, r.Row(i))
+	}
+	y := room.matrix(l.free, r.Cols)
+	l.squares.solveColumns(y, r)
+	for i, at := range l.kernels {
+		dense.MulTAdd(local(i), l.locals[i].kernel, band(y, at.at, at.size))
+	}
+}
+
+// pullBack is the transpose of push, with a column for each solution.
 // It adds to out, and spoils the gradients g, which vanish outside the cells that are reached.
 func (s *Solution) pullBack(out, g dense.Matrix, reached []bool) {
 	tangents, room := s.tangents(), borrow()
@@ -217,7 +257,7 @@ func (s *Solution) JacobianOfSums(of *expr.Expr, x [][]float64, ends []int, weig
 	})
 	switch {
 	case gradients == nil:
-	case 3*out.Rows <= 2*out.Cols: // an adjoint solve is the quicker
+	case out.Rows <= out.Cols:
 		par.Ranges(out.Rows, size, func(_, lo, hi int) {
 			units := dense.New(out.Rows, hi-lo)
 			for j := range units.Cols {

@@ -166,7 +166,8 @@ func (m *mode) tighten(ctx context.Context) {
 	}
 }
 
-// forDraws returns the solution on a mesh that also resolves a pair of draws, which are rougher than the mode if a function is unknown.
+// forDraws returns the solution on a mesh that also resolves a pair of draws, which are rougher than the mode
+// if a function is unknown. It does so with some to spare, for the draws that are rougher still.
 func (m *mode) forDraws() *solve.Solution {
 	if m.affine || len(m.terms) == 0 || m.accuracy.Relative == 0 || !m.blocks.functional() {
 		return m.solution
@@ -175,7 +176,7 @@ func (m *mode) forDraws() *solve.Solution {
 	thetas := m.blocks.thetas(m.shifted(antithetic(laplace.Normals(len(m.v), 0, 1, 6)))).T()
 	for j := range thetas.Rows {
 		if moved, err := solution.At(ctx, thetas.Row(j)); err == nil {
-			if moved, err = moved.Refine(ctx, solve.Options{Relative: m.accuracy.Relative, Open: true}); err == nil {
+			if moved, err = moved.Refine(ctx, solve.Options{Relative: m.accuracy.Relative / 3, Open: true}); err == nil {
 				solution = moved
 			}
 		}

@@ -1,6 +1,7 @@
 package inverse
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"math/rand/v2"
@@ -16,18 +17,22 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/solve"
 )
 
-// A few readings pin a source of many coordinates to a thin curved sheet, along which a random walk is slow.
+// Readings pin a function of many coordinates to a thin curved sheet, along which a random walk is slow.
 // Randomise-then-optimise (Bardsley, Solonen, Haario and Laine, 2014) draws from it directly. With ξ the
 // coordinates over their scale, ε the noise over its deviations S, and A the predictions' Jacobian in ξ at the
 // mode, it draws (ξ, ε) from the prior and adds (Aᵀλ, Sλ), with the λ for which G(ξ) + Sε is the readings.
 // The weight N(Aξ + Sε; 0, M)·|M|/|∇G(ξ)·Aᵀ + S²|, where M = AAᵀ + S², makes that exact, and its mean is the evidence.
+// For an unknown function, which may have many readings, the few combinations of them that inform it stand in for those.
 
 // condition returns weighted draws of each mode, and its log evidence. It returns
 // nil if the method does not suit, or the draws are worth less than a share of their number.
 func (e *exact) condition(ctx context.Context, share float64) (samples []*conditioned, evidences []float64) {
 	worth := []float64{600, 200, 200}[e.components[0].equations.Domain.Dim()-1]
 	for k, c := range e.components {
-		if len(c.terms) == 0 || c.source < 0 || c.blocks[c.source].Series != nil || c.noise.Student != 0 || c.direct() || c.terms.rows() > len(c.v)/2 ||
+		if c.blocks.functional() {
+			worth = max(worth, 500)
+		}
+		if !c.suitsConditioning() ||
 			slices.ContainsFunc(e.components[:k], func(other *component) bool { return other.branch == c.branch }) {
 			return nil, nil
 		}
@@ -39,6 +44,26 @@ func (e *exact) condition(ctx context.Context, share float64) (samples []*condit
 		samples, evidences = append(samples, s), append(evidences, total-math.Log(float64(len(s.logs)))+c.occam)
 	}
 	return samples, evidences
+}
+
+// suitsConditioning reports whether the readings bear on a function, and are few beside a source's coordinates.
+func (c *component) suitsConditioning() bool {
+	if len(c.terms) == 0 || c.noise.Student != 0 || c.direct() {
+		return false
+	}
+	if c.blocks.functional() {
+		return len(c.v) > few && !c.affine
+	}
+	return c.source >= 0 && c.terms.rows() <= len(c.v)/2
+}
+
+// costs returns the work, in solves, of correcting the posterior of functions with so many coordinates, or 0 if it has none.
+func (c *component) costs(coordinates int) int {
+	const draws = 700
+	if !c.blocks.functional() || !c.suitsConditioning() {
+		return 0
+	}
+	return draws * (3 + int(c.factor.freedom())/10 + coordinates*c.terms.rows()/50000)
 }
 
 // resample returns draws of equal weight from the weighted ones of all modes.
@@ -87,6 +112,9 @@ type conditioned struct {
 	alone bool // there is no other mode
 	// used lists the readings that have weight.
 	used []int
+	// blend, unless empty, has a row for each of the combinations of the readings that stand in for those, and owners holds its term.
+	blend  dense.Matrix
+	owners []int
 	// directions is the change of v for each entry of λ, and gram is AAᵀ.
 	directions, gram dense.Matrix
 	// grids holds, for each term whose σ is open, the law that log σ is drawn from.
@@ -103,6 +131,9 @@ func (c *component) newConditioned(ctx context.Context, alone bool) *conditioned
 		if weight > 0 {
 			s.used = append(s.used, i)
 		}
+	}
+	if c.blocks.functional() {
+		s.compress()
 	}
 	a := dense.ScaleRows(s.inUse(c.jacobian), c.scale)
 	s.gram = dense.Gram(a.T())
@@ -121,8 +152,45 @@ func (c *component) newConditioned(ctx context.Context, alone bool) *conditioned
 	return s
 }
 
-// inUse returns the columns of the readings that have weight.
+// compress finds, for each term, the orthonormal combinations of its standardised readings that the mode's Gaussian
+// moves. The draws are conditioned on those alone, and the likelihood of the rest joins their weights.
+func (s *conditioned) compress() {
+	const least = 0.01 // the share of a combination's variance that is the fit's
+	var rows []float64
+	sd, loadings := s.noiseOf(s.sigmas), s.factor.rootT(s.jacobian.Clone())
+	for k, t := range s.terms {
+		b, weights := loadings.View(0, t.first, loadings.Rows, len(t.Y)).T(), reciprocals(t.of(sd))
+		smaller := dense.ScaleRows(b, weights)
+		if b.Rows > b.Cols {
+			smaller = b.T()
+		}
+		shares, vectors := dense.Eigen(dense.Gram(smaller))
+		for j, share := range shares {
+			if !(share > least/float64(len(s.terms))) {
+				continue
+			}
+			vector, row := vectors.View(0, j, vectors.Rows, 1).Clone(), make([]float64, len(sd))
+			if b.Rows > b.Cols {
+				vector = dense.Product(b, vector)
+				vec.Scale(vector.Data, 1/math.Sqrt(share), vector.Data)
+			}
+			vec.Mul(t.of(row), vector.Data, weights)
+			rows, s.owners = append(rows, row...), append(s.owners, k)
+		}
+	}
+	s.blend = dense.Of(len(s.owners), len(sd), rows)
+}
+
+// size returns the length of λ.
+func (s *conditioned) size() int { return cmp.Or(s.blend.Rows, len(s.used)) }
+
+// inUse returns the columns of the readings that have weight, or of their combinations.
 func (s *conditioned) inUse(m dense.Matrix) dense.Matrix {
+	if s.blend.Rows > 0 {
+		out := dense.New(m.Rows, s.blend.Rows)
+		dense.DotsAdd(out, m, s.blend)
+		return out
+	}
 	out := dense.New(m.Rows, len(s.used))
 	for i := range m.Rows {
 		copy(out.Row(i), vec.Pick(m.Row(i), s.used))
@@ -165,6 +233,8 @@ func (s *conditioned) fill(ctx context.Context, wanted, share float64) bool {
 // start is a draw from the prior.
 type start struct {
 	v, noise, sd []float64
+	// readings holds the noise of each reading.
+	readings []float64
 	// factor is that of M, and log the weight's part from σ.
 	factor dense.Matrix
 	log    float64
@@ -186,7 +256,11 @@ func (s *conditioned) draw(ctx context.Context, normals []float64, place float64
 		d.log += s.noise.LogPrior(sigmas[k], s.terms[k].variation()) + math.Log(g.step/weights[i])
 		place = random.Float64()
 	}
-	d.sd = vec.Pick(s.noiseOf(sigmas), s.used)
+	d.readings = s.noiseOf(sigmas)
+	if d.sd = vec.Pick(d.readings, s.used); s.blend.Rows > 0 {
+		vec.Div(sigmas, sigmas, s.sigmas)
+		d.sd = vec.Pick(sigmas, s.owners)
+	}
 	vec.Mul(d.v, d.v, s.scale)
 	vec.Mul(d.noise, d.noise, d.sd)
 	for i, sd := range d.sd {
@@ -201,7 +275,7 @@ func (s *conditioned) draw(ctx context.Context, normals []float64, place float64
 // add makes more draws. Those for which no λ is found have no weight, and it returns their number.
 func (s *conditioned) add(ctx context.Context, count int, seed uint64) (stalled int) {
 	first := len(s.logs)
-	normals, random := laplace.Normals(len(s.v)+len(s.used), first, count, seed).T(), rand.New(rand.NewPCG(seed, 0x72746e<<32+uint64(first)))
+	normals, random := laplace.Normals(len(s.v)+s.size(), first, count, seed).T(), rand.New(rand.NewPCG(seed, 0x72746e<<32+uint64(first)))
 	starts := make([]start, count)
 	for j := range starts {
 		// The rare large σ decide the widths beside a reading, so they are spread evenly, unless over a chain's proposals.
@@ -211,20 +285,24 @@ func (s *conditioned) add(ctx context.Context, count int, seed uint64) (stalled 
 		}
 		starts[j] = s.draw(ctx, normals.Row(j), place, random)
 	}
-	lambdas, logs, points := dense.New(count, len(s.used)), make([]float64, count), make([][]float64, count)
-	solved, lost := s.solution.Steer(ctx, lambdas, s.steering(s.v, starts, func(d start, gaps []float64) {
+	lambdas, logs, points := dense.New(count, s.size()), make([]float64, count), make([][]float64, count)
+	inverse := func(d start, gaps []float64) {
 		dense.SolveLower(d.factor, dense.Column(gaps))
 		dense.SolveLowerT(d.factor, dense.Column(gaps))
-	}))
+	}
+	if s.blend.Rows > 0 { // a draw from a function's prior is far too wild for a chord
+		lambdas = s.linearised(starts, inverse)
+	}
+	solved, lost := s.roomy().Steer(ctx, lambdas, s.steering(s.v, starts, inverse))
 	par.For(count, func(_, j int) {
 		const tries = 4
 		d, lambda := starts[j], lambdas.View(j, 0, 1, lambdas.Cols)
 		for try := 0; ctx.Err() == nil; try++ {
 			points[j], logs[j] = s.points(starts[j:], []int{0}, lambda).Data, math.Inf(-1)
 			solution := solved.Solution(j)
-			slopes := s.slopes(d, points[j], solution)
+			slopes, rest := s.slopes(d, points[j], solution)
 			if slopes != nil && !lost[j] {
-				logs[j] = s.weigh(d, lambda.Row(0), points[j], slopes)
+				logs[j] = s.weigh(d, lambda.Row(0), points[j], slopes) + rest
 			}
 			if slopes == nil || !lost[j] || try == tries {
 				return
@@ -239,6 +317,24 @@ func (s *conditioned) add(ctx context.Context, count int, seed uint64) (stalled 
 	})
 	s.drawn, s.logs, s.solved = append(s.drawn, points...), append(s.logs, logs...), s.solved.Join(solved)
 	return len(slices.DeleteFunc(lost, func(lost bool) bool { return !lost }))
+}
+
+// linearised returns the λ (rows) of the linearised model.
+func (s *conditioned) linearised(starts []start, inverse func(d start, gaps []float64)) dense.Matrix {
+	moves := dense.New(len(starts), len(s.v))
+	for j, d := range starts {
+		vec.Sub(moves.Row(j), s.v, d.v)
+	}
+	residuals := dense.Product(moves, s.jacobian)
+	for j := range starts {
+		vec.Add(residuals.Row(j), residuals.Row(j), s.residuals)
+	}
+	lambdas := s.inUse(residuals)
+	for j, d := range starts {
+		vec.Sub(lambdas.Row(j), lambdas.Row(j), d.noise)
+		inverse(d, lambdas.Row(j))
+	}
+	return lambdas
 }
 
 // points returns a row of coordinates for each of some draws.
@@ -259,11 +355,15 @@ func (s *conditioned) steering(v []float64, starts []start, inverse func(d start
 			return s.blocks.thetas(s.points(starts, draws, lambdas).T())
 		},
 		Correct: func(draws []int, lambdas dense.Matrix, trial *solve.Ensemble) dense.Matrix {
-			predictions, changes := s.terms.stack(len(draws), trial.Values).T(), dense.New(len(draws), len(s.used))
+			residuals := s.terms.stack(len(draws), trial.Values).T()
+			for k := range draws {
+				s.terms.subtract(residuals.Row(k))
+			}
+			changes := s.inUse(residuals)
 			for k, j := range draws {
 				d := starts[j]
-				for i, gap := range vec.Pick(s.terms.subtract(predictions.Row(k)), s.used) {
-					changes.Row(k)[i] = gap - d.noise[i] - d.sd[i]*d.sd[i]*lambdas.At(k, i)
+				for i := range changes.Cols {
+					changes.Row(k)[i] -= d.noise[i] + d.sd[i]*d.sd[i]*lambdas.At(k, i)
 				}
 				inverse(d, changes.Row(k))
 			}
@@ -272,25 +372,48 @@ func (s *conditioned) steering(v []float64, starts []start, inverse func(d start
 	}
 }
 
-// slopes factors ∇G·Aᵀ + S² at a draw. It returns nil if that is not finite.
-func (s *conditioned) slopes(d start, v []float64, solution *solve.Solution) *mat.LU {
+// slopes factors ∇G·Aᵀ + S² at a draw, and returns nil if that is not finite. It also returns the log of the likelihood that the combinations leave out.
+func (s *conditioned) slopes(d start, v []float64, solution *solve.Solution) (lu *mat.LU, rest float64) {
 	if solution == nil {
-		return nil
+		return nil, 0
 	}
-	slopes, lu := dense.Product(s.inUse(s.terms.jacobian(solution)).T(), s.blocks.push(v, s.directions)), &mat.LU{}
+	var slopes dense.Matrix
+	if directions := s.blocks.push(v, s.directions); s.blend.Rows == 0 {
+		slopes = dense.Product(s.inUse(s.terms.jacobian(solution)).T(), directions)
+	} else {
+		// The tangents are scaled to small moves, as an observed expression need not be linear.
+		k, moves, sizes := directions.Cols, dense.New(directions.Rows, directions.Cols+1), make([]float64, directions.Cols)
+		for j := range sizes {
+			sizes[j] = 1e-4 / s.gram.At(j, j)
+		}
+		for i := range moves.Rows {
+			vec.Mul(moves.Row(i)[:k], directions.Row(i), sizes)
+		}
+		values := s.terms.stack(k+1, solution.Tangent(moves).Values).T()
+		for j := range k {
+			vec.Sub(values.Row(j), values.Row(j), values.Row(k))
+		}
+		s.terms.subtract(values.Row(k))
+		combined := s.inUse(values)
+		slopes = dense.ScaleRows(combined.View(0, 0, k, k), reciprocals(sizes)).T()
+		all, logAll := standardised(values.Row(k), d.readings)
+		own, logOwn := standardised(combined.Row(k), d.sd)
+		rest = s.noise.Loss(own, 1) + logOwn - s.noise.Loss(all, 1) - logAll
+	}
 	for i, sd := range d.sd {
 		slopes.Row(i)[i] += sd * sd
 	}
-	if !vec.Finite(slopes.Data...) {
-		return nil
+	if !vec.Finite(slopes.Data...) || !vec.Finite(rest) {
+		return nil, 0
 	}
+	lu = &mat.LU{}
 	lu.Factorize(mat.NewDense(slopes.Rows, slopes.Cols, slopes.Data))
-	return lu
+	return lu, rest
 }
 
 // weigh returns the log of a draw's weight.
 func (s *conditioned) weigh(d start, lambda, v []float64, slopes *mat.LU) float64 {
-	z, log := vec.Pick(dense.Product(dense.Of(1, len(v), v), s.jacobian).Data, s.used), d.log
+	z, log := s.inUse(dense.Product(dense.Of(1, len(v), v), s.jacobian)).Data, d.log
 	for i, sd := range d.sd {
 		z[i] += d.noise[i] + sd*sd*lambda[i]
 		log += math.Log(d.factor.At(i, i))

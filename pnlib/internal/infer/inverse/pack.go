@@ -170,10 +170,15 @@ func (e *ensemble) Pack() posterior.Arrays {
 	}
 	arrays := posterior.Arrays{"w": e.w.Clone(), "errors": posterior.Vector(e.errors), "branch": posterior.Vector([]float64{float64(e.number), kind})}
 	if e.stored {
-		arrays["states"] = e.solutions().Pack()
+		if arrays["states"] = e.solutions().Pack(); e.blocks.functional() && len(e.terms) > 0 {
+			arrays.Add(meshPrefix, e.roomy().Pack())
+		}
 	}
 	return arrays
 }
+
+// meshPrefix marks the arrays of a mesh that stored states have for themselves.
+const meshPrefix = "mesh_"
 
 // UnpackDraws implements posterior.Source.
 func (e *exact) UnpackDraws(arrays posterior.Arrays) (posterior.Ensemble, error) {
@@ -186,13 +191,23 @@ func (e *exact) UnpackDraws(arrays posterior.Arrays) (posterior.Ensemble, error)
 		return nil, posterior.ErrDamaged
 	}
 	draws, states := c.ensemble(dense.Of(len(c.v), len(errors), w.Data), errors, branch[1] > 0), arrays["states"]
+	on := c.solution
+	if mesh := arrays.Under(meshPrefix); len(mesh) > 0 {
+		var err error
+		if on, err = solve.Unpack(c.system(), c.blocks.theta(c.v), mesh); err != nil {
+			return nil, posterior.ErrDamaged
+		}
+		own := *c
+		own.roomy = func() *solve.Solution { return on }
+		draws.component = &own
+	}
 	if draws.rough, draws.stored = branch[1] == 2, states.Rows > 0; draws.rough {
 		draws.solutions = sync.OnceValue(func() *solve.Ensemble {
 			thetas := c.blocks.thetas(c.shifted(draws.w))
-			if stored := c.solution.UnpackEnsemble(thetas, states); stored != nil {
+			if stored := on.UnpackEnsemble(thetas, states); stored != nil {
 				return stored
 			}
-			return c.solution.Draws(context.Background(), thetas)
+			return on.Draws(context.Background(), thetas)
 		})
 	}
 	return draws, nil

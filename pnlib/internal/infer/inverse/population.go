@@ -14,6 +14,9 @@ import (
 // walkers is the size of the population that samples a mode.
 const walkers = 500
 
+// few is the most unknowns that walkers explore quickly.
+const few = 8
+
 // population holds a mode's walkers. Their coordinates are whitened by its Gaussian or, if wide, by the prior.
 type population struct {
 	*smc.Population
@@ -55,7 +58,6 @@ func (e *exact) population(ctx context.Context, k, budget int) (_ *population, e
 // ridged reports whether a few unknowns have a direction that the data leave open, and the posterior bends away from
 // its Gaussian. Walkers that start from that would not reach the ends of such a ridge, so they start from the prior.
 func (c *component) ridged(ctx context.Context) bool {
-	const few = 8
 	if len(c.v) > few || c.factor.dual || vec.Sum(c.factor.shares()) < 0.25 {
 		return false
 	}

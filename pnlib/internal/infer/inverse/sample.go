@@ -71,10 +71,11 @@ func (c *component) budget() int {
 	return int(work / float64(coefficients+len(c.v)) / math.Pow(4, float64(c.equations.Domain.Dim()-1)))
 }
 
+const uncorrected = "The posterior is not quite Gaussian, and the problem is too large to correct that by default: " +
+	"these are the Laplace approximation's means and error bars. Sample gives the exact ones, in time."
+
 // Correct implements posterior.Corrector.
 func (e *exact) Correct(ctx context.Context, bare *posterior.Mixture) (*posterior.Mixture, string, error) {
-	const warning = "The posterior is not quite Gaussian, and the problem is too large to correct that by default: " +
-		"these are the Laplace approximation's means and error bars. Sample gives the exact ones, in time."
 	var (
 		before []float64
 		near   []bool
@@ -85,6 +86,10 @@ func (e *exact) Correct(ctx context.Context, bare *posterior.Mixture) (*posterio
 	}
 	if !slices.Contains(near, false) {
 		return bare.With(nil), "", ctx.Err()
+	}
+	// Walkers would need far more solves than conditioned draws.
+	if slices.ContainsFunc(e.components, func(c *component) bool { return c.costs(len(c.v)) > c.budget() }) {
+		return bare.With(nil), uncorrected, ctx.Err()
 	}
 	after := slices.Clone(before)
 	corrected := func(draws posterior.Ensemble) (*posterior.Mixture, string, error) {
@@ -115,7 +120,7 @@ func (e *exact) Correct(ctx context.Context, bare *posterior.Mixture) (*posterio
 			most /= 2
 		}
 		if count = max(1, min(most, budget/each)/fewestDraws) * fewestDraws; budget < each*fewestDraws/4 {
-			return bare.With(nil), warning, ctx.Err()
+			return bare.With(nil), uncorrected, ctx.Err()
 		} else if len(c.terms) == 0 {
 			if c.equations.Domain.Dim() > 1 { // each may need Newton's method of its own
 				count = fewestDraws / 2
@@ -124,7 +129,7 @@ func (e *exact) Correct(ctx context.Context, bare *posterior.Mixture) (*posterio
 		}
 		p, err := e.population(ctx, k, budget)
 		if errors.Is(err, smc.ErrBudget) || errors.Is(err, smc.ErrLost) {
-			return bare.With(nil), warning, ctx.Err()
+			return bare.With(nil), uncorrected, ctx.Err()
 		} else if err != nil {
 			return nil, "", err
 		}
