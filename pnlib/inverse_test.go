@@ -89,6 +89,26 @@ func TestLevelsAreLeftOutOnlyIfTheyDoNotMatter(t *testing.T) {
 	}
 }
 
+func TestAFunctionsCorrectedPosteriorReopens(t *testing.T) {
+	eq := pnlib.Equation{Equations: []string{"-div(exp(m)*grad(u)) = 4"}, Domain: pnlib.UnitInterval, Boundary: pnlib.Dirichlet,
+		Unknown: pnlib.Priors{"m": pnlib.Field{Space: pnlib.Splines(3, 4), Smoothness: 1.5, Amplitude: 0.7}}}
+	random := rand.New(rand.NewPCG(1, 1))
+	data := readingsOf(t, pnlib.Func("x*(1 - x)*(2 + x)").On(eq), 0.02, random, uniformPoints(random, 40, 1)).WithSigma(0.02)
+	post, path, x := eq.Posterior(data, pnlib.Prior{}), filepath.Join(t.TempDir(), "post.npz"), []float64{0.1, 0.5, 0.9}
+	if err := post.Save(path); err != nil {
+		t.Fatal(err)
+	}
+	for _, of := range []string{"u", "m"} {
+		sds := sure(post.Of(of).SD().Values(x))(t)
+		if slices.Equal(sds, sure(post.Laplace().Of(of).SD().Values(x))(t)) {
+			t.Error("nothing was corrected")
+		}
+		if opened := sure(pnlib.OpenPosterior(path).Of(of).SD().Values(x))(t); !slices.Equal(opened, sds) {
+			t.Errorf("saving changes the sd of %s from %v to %v", of, sds, opened)
+		}
+	}
+}
+
 func TestLaplaceIsTheUncorrectedPosterior(t *testing.T) {
 	// The reading hardly informs k, so its lognormal prior stays, whose mean exceeds its median by the factor √e.
 	eq := pnlib.Equation{Equations: []string{"u_t = -k*u"}, Domain: pnlib.Time(0, 1), Boundary: pnlib.Sides{"tmin": "u = 1"}, Unknown: pnlib.Priors{"k": pnlib.LogNormal(0, 0.6)}}

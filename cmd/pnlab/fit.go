@@ -21,6 +21,7 @@ type fitCmd struct {
 	Draws    *int   `placeholder:"D" help:"Sample the exact posterior, with this many draws over 4 chains."`
 	Seed     uint64 `placeholder:"S" help:"The seed of the draws; by default 0."`
 	DrawsOut string `placeholder:"DRAWS.csv" help:"Write the draws at the points, and those of the unknown numbers, to this file."`
+	Propose  *int   `placeholder:"K" help:"Propose where to take the next K readings."`
 }
 
 // fitRun is a finished fit.
@@ -29,6 +30,7 @@ type fitRun struct {
 	post    pnlib.Posterior
 	sample  pnlib.Sample
 	verdict pnlib.Diagnostics
+	next    pnlib.Proposal
 	report  fitReport
 }
 
@@ -45,9 +47,16 @@ type fitReport struct {
 	LogEvidence  float64   `json:"log_evidence"`
 	Warnings     []string  `json:"warnings,omitempty"`
 	report
-	ReadSeconds float64 `json:"read_seconds"`
-	FitSeconds  float64 `json:"fit_seconds"`
+	ReadSeconds float64         `json:"read_seconds"`
+	FitSeconds  float64         `json:"fit_seconds"`
+	Proposed    []proposedPlace `json:"proposed,omitempty"`
 	*sampleReport
+}
+
+// proposedPlace is one of the places that come with --propose.
+type proposedPlace struct {
+	At   []float64 `json:"at"`
+	Gain float64   `json:"gain"`
 }
 
 // sampleReport holds the keys that come with --draws.
@@ -62,6 +71,9 @@ type sampleReport struct {
 func (c *fitCmd) Validate() error {
 	if c.Draws != nil && (*c.Draws < 1 || *c.Draws > pnlib.MaxDraws) {
 		return fmt.Errorf("--draws is %d, but must be from 1 to %d", *c.Draws, pnlib.MaxDraws)
+	}
+	if c.Propose != nil && *c.Propose < 1 {
+		return fmt.Errorf("--propose is %d, but must be at least 1", *c.Propose)
 	}
 	if c.DrawsOut != "" && c.Draws == nil {
 		return errors.New("--draws-out needs --draws")
@@ -126,6 +138,11 @@ func (c *fitCmd) compute(run *fitRun) (err error) {
 	r.describe(summary)
 	// The summary's time leaves out setting up the basis, but after a cache hit it is an earlier run's.
 	r.FitSeconds = min(summary.Seconds, time.Since(start).Seconds())
+	if c.Propose != nil {
+		if err := run.propose(*c.Propose); err != nil {
+			return fmt.Errorf("--propose: %w", err)
+		}
+	}
 	var final result = run.post
 	if c.Draws != nil {
 		if err := run.draw(pnlib.Sampler{Draws: *c.Draws, Seed: c.Seed}); err != nil {
@@ -158,6 +175,22 @@ func (r *fitReport) describe(s pnlib.Summary) {
 	}
 }
 
+func (run *fitRun) propose(count int) error {
+	run.next = run.post.Propose(pnlib.Sensors{Count: count})
+	x, err := run.next.Points()
+	if err != nil {
+		return err
+	}
+	for i, gain := range pnlib.Must(run.next.Gains()) {
+		place := proposedPlace{Gain: gain}
+		for _, axis := range x {
+			place.At = append(place.At, axis[i])
+		}
+		run.report.Proposed = append(run.report.Proposed, place)
+	}
+	return nil
+}
+
 func (run *fitRun) draw(sampler pnlib.Sampler) (err error) {
 	run.sample = run.post.Sample(sampler)
 	at := run.at
@@ -175,6 +208,9 @@ func (run *fitRun) draw(sampler pnlib.Sampler) (err error) {
 func (run *fitRun) text() string {
 	r := run.report
 	text := fmt.Sprintf("%v\nRead in %.3g s and fitted in %.3g s.\n%s", run.post, r.ReadSeconds, r.FitSeconds, run.table(r.Estimates, "MAP", "Laplace sd"))
+	if r.Proposed != nil {
+		text += fmt.Sprintf("\n%v\n", pnlib.Must(run.next.Table()))
+	}
 	if r.sampleReport != nil {
 		text += fmt.Sprintf("\n%v\nSampled in %.3g s.\n", run.verdict, r.Seconds)
 		if r.Parameters != nil {

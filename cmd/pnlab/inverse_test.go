@@ -57,3 +57,20 @@ func TestInverseCases(t *testing.T) {
 		})
 	}
 }
+
+func TestProposeFlag(t *testing.T) {
+	files := []string{filepath.Join(inverseCases, "cooling-fin", "problem.toml"), filepath.Join(inverseCases, "cooling-fin", "data.csv"), "--laplace", "--json"}
+	var got struct{ Proposed []proposedPlace }
+	stdout, err := runCommand(t.Context(), t, "fit", append(files, "--propose", "3")...)
+	if err != nil || json.Unmarshal([]byte(stdout), &got) != nil || len(got.Proposed) != 3 {
+		t.Fatal(err, stdout)
+	}
+	for i, p := range got.Proposed {
+		if len(p.At) != 1 || !(p.Gain > 0) || i > 0 && p.Gain > got.Proposed[i-1].Gain {
+			t.Errorf("the places are %v", got.Proposed)
+		}
+	}
+	if _, err := runCommand(t.Context(), t, "fit", append(files, "--propose", "0")...); err == nil {
+		t.Error("no readings were proposed, without an error")
+	}
+}

@@ -109,7 +109,13 @@ func (s *Solution) Steer(ctx context.Context, lambdas dense.Matrix, by Steering)
 		return steps
 	}
 	s.batches(len(all), func(lo, count int) {
-		how := iteration{step: step, norm: func(c []float64) float64 { return s.whole.norm(c, tolerance) }, width: n, slack: rough}
+		// Many readings hold the states still, while λ moves to cancel what the equations would do to them.
+		effect := dense.New(1, n)
+		norm := func(c []float64) float64 {
+			dense.Mul(effect, single(c[n:]), effects)
+			return math.Hypot(s.whole.norm(c, tolerance), s.whole.norm(effect.Data, tolerance))
+		}
+		how := iteration{step: step, norm: norm, width: n, slack: rough}
 		_, failed := how.settle(ctx, points, all[lo:lo+count])
 		for _, j := range failed {
 			lost[j] = finite(squares(points.Row(j)[:n]))

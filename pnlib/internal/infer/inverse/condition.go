@@ -80,10 +80,10 @@ func resample(samples []*conditioned, evidences []float64) posterior.Ensemble {
 	return posterior.Interleave(parts, labels)
 }
 
-// chain returns a thinned Metropolis chain whose proposals are fresh draws, and the share of them that it took.
-func (s *conditioned) chain(ctx context.Context, count, thinning int, seed uint64, progress func(done, total int)) (_ posterior.Ensemble, accepted float64) {
+// chain returns evenly spaced states of a Metropolis chain whose proposals are fresh draws, and the share of them that it took.
+func (s *conditioned) chain(ctx context.Context, count, moves int, seed uint64, progress func(done, total int)) (_ posterior.Ensemble, accepted float64) {
 	const batch = 512
-	random, first, moves := rand.New(rand.NewPCG(seed, 0x72746d)), len(s.logs), count*thinning
+	random, first := rand.New(rand.NewPCG(seed, 0x72746d)), len(s.logs)
 	weights, _ := s.weights()
 	members, _ := apportion(random, weights, count) // the first is where the chain starts
 	for done := 0; done < moves && ctx.Err() == nil; done += batch {
@@ -95,7 +95,9 @@ func (s *conditioned) chain(ctx context.Context, count, thinning int, seed uint6
 		if s.logs[j]-s.logs[at] > -random.ExpFloat64() {
 			at, accepted = j, accepted+1/float64(moves)
 		}
-		members[(j-first)/thinning] = at
+		for k := (j - first) * count / moves; k*moves < (j-first+1)*count; k++ {
+			members[k] = at
+		}
 	}
 	return s.pick(members, seed), accepted
 }
