@@ -437,6 +437,8 @@ func (s *conditioned) pick(members []int, seed uint64) posterior.Ensemble {
 	}
 	v := dense.Of(len(kept), len(s.scale), slices.Concat(vec.Pick(s.drawn, kept)...)).T()
 	e, solved := s.ensemble(s.unshifted(v), laplace.Normals(1, 0, len(kept), seed+1).Data, true), s.solved.Pick(kept)
+	// The inputs are taken from the coordinates as they are stored, so that a saved result opens with the very same numbers.
+	solved = s.roomy().UnpackEnsemble(s.blocks.thetas(s.shifted(e.w)), solved.Pack())
 	e.rough, e.stored, e.solutions = true, true, func() *solve.Ensemble { return solved }
 	return posterior.Select(e, members)
 }
