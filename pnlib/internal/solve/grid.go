@@ -107,6 +107,21 @@ func (g *grid) values(room *scratch) ([]int, dense.Matrix) {
 	return places, dense.Of(len(places), len(values)/len(places), values)
 }
 
+// addSums is the transpose of times.
+func (g *grid) addSums(c, weights dense.Matrix, room *scratch) {
+	var factors [3]dense.Matrix
+	for a, f := range g.factors {
+		factors[a] = room.rawMatrix(f.Cols, f.Rows)
+		dense.Transpose(factors[a], f)
+	}
+	places, sums := g.functions(), contract(weights.Data, factors[:len(g.factors)], room)
+	for j := range weights.Rows {
+		for i, place := range places {
+			c.Data[place*c.Stride+j] += sums[j*len(places)+i]
+		}
+	}
+}
+
 // addPairs is that of the nodes, for the local functions.
 func (g *grid) addPairs(tensor []float64, n *nodes, weights []float64, room *scratch) []float64 {
 	return n.addPairs(tensor, weights, room, func(a int, work *scratch) dense.Matrix { return n.axes[a].pairs(g.factors[a], work) })

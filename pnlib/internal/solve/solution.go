@@ -188,15 +188,21 @@ func (s *Solution) Onto(finer []Input, theta []float64) *Solution {
 	return r.solution(pieces).memoise()
 }
 
+// tooWide reports whether a cell spans more of the inputs' knots than it may.
+func (s *system) tooWide(k *cell) bool {
+	for a := range s.space() {
+		if k.width(a) > 1.001*s.mostKnots()*s.knotSpacing(a) {
+			return true
+		}
+	}
+	return false
+}
+
 // withinKnots returns the outlines of cells, split where they span too many of the inputs' knots.
 func (r *run) withinKnots(cells []*cell) (outlines []outline) {
 	first, _ := r.degrees()
 	for _, k := range cells {
-		wide := false
-		for a := range r.space() {
-			wide = wide || k.width(a) > 1.001*r.mostKnots()*r.knotSpacing(a)
-		}
-		if !wide {
+		if !r.tooWide(k) {
 			outlines = append(outlines, k.outline)
 			continue
 		}

@@ -68,7 +68,7 @@ func (p *piece) pulls(in inputs) (all []pull) {
 	for i := range p.links {
 		j := &p.links[i]
 		for side, at := range j.patches {
-			if !slices.ContainsFunc(at.form.terms, func(t term) bool { return p.input(t.Variable) >= 0 }) {
+			if !p.holdsInput(at.form) {
 				continue
 			}
 			slopes := p.slopes(at, p.beside(j, side, single(p.c), single(p.earlier())).Row(0), in)
@@ -168,6 +168,10 @@ func (s *Solution) pullBack(out, g dense.Matrix, reached []bool) {
 				earlier[first-len(t.before.cells)+tie.cell] = true
 			}
 		}
+		if g.Cols <= 4 && s.pieces[i].outgrown() {
+			s.pieces[i].pullDirectly(out, z, s.theta)
+			continue
+		}
 		var part []float64
 		for _, p := range t.pulls() {
 			if len(part) < len(p.entries)*g.Cols {
@@ -176,6 +180,47 @@ func (s *Solution) pullBack(out, g dense.Matrix, reached []bool) {
 			dense.Mul(dense.Of(len(p.entries), g.Cols, part), p.matrix, band(z, p.at, p.size))
 			for j, entry := range p.entries {
 				vec.Add(out.Row(entry), out.Row(entry), part[j*g.Cols:])
+			}
+		}
+	}
+}
+
+// outgrown reports whether the pulls are large, as whole cells span more knots than they resolve, and belong to the cells alone.
+func (p *piece) outgrown() bool {
+	return p.dim > 1 && p.Domain.Inside == nil && !slices.ContainsFunc(p.links, func(j joint) bool { return p.holdsInput(j.form()) }) &&
+		slices.ContainsFunc(p.cells, p.tooWide)
+}
+
+func (s *system) holdsInput(f *form) bool {
+	return slices.ContainsFunc(f.terms, func(t term) bool { return s.input(t.Variable) >= 0 })
+}
+
+// pullDirectly adds to out what the pulls make of a few columns z, by way of their values at the nodes.
+func (p *piece) pullDirectly(out, z dense.Matrix, theta []float64) {
+	room := borrow()
+	defer room.release()
+	for i, k := range p.cells {
+		room.reset()
+		at, n := k.interior, k.interior.size()
+		slopes := p.slopes(at, p.own(p.c, i), inputs{theta: dense.Column(theta), scratch: room})
+		moments, adjoints, weights := room.rawMatrix(z.Cols, k.basis), room.rawMatrix(z.Cols, n), room.rawMatrix(z.Cols, n)
+		for e := range p.States {
+			exact, loose := p.momentSpans(k, e)
+			dense.Transpose(columns(moments, 0, exact.size), band(z, p.rows[i].at+exact.at, exact.size))
+			dense.Transpose(columns(moments, exact.size, loose.size), band(z, p.rows[i].at+loose.at, loose.size))
+			at.expand(adjoints, moments, at.factors(new([3]dense.Matrix), func(_ int, axis *axisNodes) dense.Matrix { return axis.test }))
+			for j, t := range at.form.terms {
+				input := p.input(t.Variable)
+				if t.row != e || input < 0 {
+					continue
+				}
+				entries := band(out, p.offsets[input], p.Inputs[input].size())
+				if p.Inputs[input].Space == nil {
+					dense.DotsAdd(entries, single(slopes[j]), adjoints)
+				} else if g, ok := at.designs[t.variable].(*grid); ok {
+					dense.RowProducts(weights, adjoints, single(slopes[j]))
+					g.addSums(entries, weights, room)
+				}
 			}
 		}
 	}

@@ -71,6 +71,31 @@ func distance(got, want []float64) float64 {
 	return math.Sqrt(vec.Distance2(got, want) / squares(want))
 }
 
+func TestASolutionCarriedToFinerInputs(t *testing.T) {
+	c := inverse{statement{equations: "-div(exp(m)*grad(u)) + k*u = 10", shape: square, sides: dirichlet,
+		functions: map[string]Input{"m": splines(2, 0, 1, 0, 1)}, scalars: []string{"k"}}, "u", []float64{2}}
+	p, parse, _ := c.problem(t)
+	coarse, fine := p.Inputs[0].Space, splines(5, 0, 1, 0, 1).Space
+	few, many := dense.New(coarse.Dim(), 1), dense.New(fine.Dim(), 1)
+	for i, place := range fine.Embed(coarse) {
+		few.Data[i] = 0.1 * math.Sin(float64(i*i)) / float64(1+i)
+		many.Data[place] = few.Data[i]
+	}
+	s := must(Solve(t.Context(), p, append(coarse.Expand(few).Data, 2), Options{Relative: 1e-2, Derivatives: 0.1}))(t)[0]
+	carried, x := s.Onto([]Input{{Space: fine}, {}}, append(fine.Expand(many).Data, 2)), must(p.Domain.Sample(8, 2, nil))(t)
+	if !carried.pieces[0].outgrown() {
+		t.Fatal("the cells resolve the finer input")
+	}
+	all, some := carried.Jacobian(parse("u"), x), carried.Jacobian(parse("u"), space.Slice(x, 0, 2))
+	if d := distance(some.Data, columns(all, 0, 2).Clone().Data); !(d < 1e-9) {
+		t.Errorf("the two ways to pull back differ by %g", d)
+	}
+	got, want := fine.Reduce(band(all, 0, fine.Size())), coarse.Reduce(band(s.Jacobian(parse("u"), x), 0, coarse.Size()))
+	if d := distance(pick(got, fine.Embed(coarse)).Data, want.Data); !(d < 1e-3) {
+		t.Errorf("the derivatives in the coarse levels change by %g", d)
+	}
+}
+
 func TestDerivativesAndEnsembles(t *testing.T) {
 	for _, c := range inverses(t) {
 		t.Run(c.name, func(t *testing.T) {

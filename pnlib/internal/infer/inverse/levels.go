@@ -121,14 +121,9 @@ func (m *mode) raise(ctx context.Context, finer blocks) (raised bool, err error)
 
 // climb descends to a rough optimum on few levels, and takes in more, until the mode has those that it seems to need.
 func (m *mode) climb(ctx context.Context) (*mode, error) {
-	rows := float64(m.terms.rows())
 	for first := true; m.blocks.truncated() && m.path == nil; first = false {
-		// On the first levels steps are cheap, and the mesh is rough.
-		tolerance := rows
-		if m.climbing = first; first {
-			tolerance /= 10
-		}
-		next, failure := m.descend(ctx, max(1, tolerance))
+		m.climbing = first // on the first levels the mesh is rough too
+		next, failure := m.descend(ctx, max(1, float64(m.terms.rows())/10))
 		if next == nil {
 			return nil, failure
 		}
@@ -169,7 +164,7 @@ func (m *mode) needed(more bool) blocks {
 				sum += math.Pow(ratio, float64(j-top))
 			}
 			// No one reading may depend on them much either.
-			return sum * max(vec.Sum(shares.Row(0))/allowed, slices.Max(shares.Row(0))/0.2)
+			return sum * max(vec.Sum(shares.Row(0))/allowed, slices.Max(shares.Row(0))/0.3)
 		}
 		level, dim, enough := top, func(level int) int { return regression.Dim(b.Degree, b.upTo(level).Levels) }, 1.0
 		if small := dim(model.MaxLevel) <= smallDim; small && m.resolving && !b.Series.OpenLevels {
