@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/pnlab/pnlab/pnlib"
 )
 
@@ -24,6 +26,9 @@ type problem struct {
 	n     int
 	ratio float64 // of the signal to the noise
 	given bool    // σ is stated
+	// readings counts those of u, whose noise is this share of its spread.
+	readings int
+	blur     float64
 }
 
 type generator struct{ *rand.Rand }
@@ -87,7 +92,12 @@ func (g generator) problem() problem {
 	}
 	p.eq.Values = pnlib.Func(fmt.Sprint(offset))
 	p.truth = fmt.Sprintf("%g + %g*(%s)", offset, size, g.waves(axes, lengths, g.between(1, 12), power))
+	p.blur = g.between(0.01, 0.3)
 	return p
+}
+
+func spread(f pnlib.Function, at [][]float64) float64 {
+	return stat.PopStdDev(pnlib.Must(f.Values(at...)), nil)
 }
 
 // outcome holds a fit's share of points covered, and its median error in standard deviations.
@@ -101,14 +111,10 @@ func (p problem) fit(seed uint64) (o outcome) {
 	truth := pnlib.Func(p.truth).On(p.eq)
 	// The points of a simulation serve as random places.
 	at := pnlib.Must(p.eq.Simulate(truth, pnlib.Design{N: 100, Sigma: 1, Seed: ^seed}).Points())
-	signal, mean, squares := pnlib.Must(p.eq.Apply(truth).Values(at...)), 0.0, 0.0
-	for _, v := range signal {
-		mean += v / 100
+	data := p.eq.Simulate(truth, pnlib.Design{N: p.n, Sigma: spread(p.eq.Apply(truth), at) / p.ratio, Seed: seed})
+	if p.readings > 0 {
+		data = data.Join(p.eq.Simulate(truth, pnlib.Design{N: p.readings, Sigma: spread(truth, at) * p.blur, Seed: seed + 1<<32, Of: "u"}))
 	}
-	for _, v := range signal {
-		squares += (v - mean) * (v - mean) / 100
-	}
-	data := p.eq.Simulate(truth, pnlib.Design{N: p.n, Sigma: math.Sqrt(squares) / p.ratio, Seed: seed})
 	if !p.given {
 		data = data.WithoutSigma()
 	}
@@ -140,6 +146,7 @@ func (t tally) add(o outcome) tally {
 func main() {
 	first, count := flag.Uint64("seed", 0, "the first seed"), flag.Uint64("fits", 2000, "the number of problems")
 	only, verbose := flag.String("only", "", "a part of the name of the problems to run"), flag.Bool("v", false, "list the problems that are refused, far off or slow")
+	readings := flag.Int("readings", 0, "the number of readings of u to add to each problem")
 	flag.Parse()
 	if err := os.Setenv("PNLAB_CACHE", "off"); err != nil {
 		log.Fatal(err)
@@ -147,7 +154,7 @@ func main() {
 	rows := map[string]tally{}
 	for seed := *first; seed < *first+*count; seed++ {
 		p := generator{rand.New(rand.NewPCG(seed, 1))}.problem()
-		if !strings.Contains(p.kind, *only) {
+		if p.readings = *readings; !strings.Contains(p.kind, *only) {
 			continue
 		}
 		o := p.fit(seed)
