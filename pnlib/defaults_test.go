@@ -163,28 +163,29 @@ func TestReadingsCorrectAWeakSourceAsBayesRuleDoes(t *testing.T) {
 	const sigma, draws = 0.25, 20000
 	eq, rows := weakCubic(pnlib.UnitInterval, sine)
 	x, y := []float64{0.3, 0.7, 0.5}, []float64{0.9, -0.2}
-	alone := eq.Posterior(rows, pnlib.Prior{})
-	var values [][]float64
-	for _, chains := range sure(alone.Sample(pnlib.Sampler{Draws: draws, Seed: 1}).Values(x))(t) {
-		values = append(values, slices.Concat(chains...))
-	}
-	weights := slices.Repeat([]float64{1}, draws)
-	for j := range weights {
-		for i, v := range y {
-			weights[j] *= distuv.Normal{Mu: v, Sigma: sigma}.Prob(values[i][j])
+	for density, prior := range map[interface{ Prob(float64) float64 }]pnlib.Prior{
+		distuv.Normal{Sigma: sigma}: {}, distuv.StudentsT{Sigma: sigma, Nu: 3}: {Noise: pnlib.Student(3)},
+	} {
+		alone, values := eq.Posterior(rows, prior), [][]float64(nil)
+		for _, chains := range sure(alone.Sample(pnlib.Sampler{Draws: draws, Seed: 1}).Values(x))(t) {
+			values = append(values, slices.Concat(chains...))
 		}
-	}
-	mean, sd := stat.PopMeanStdDev(values[2], weights)
-	post := eq.Posterior(rows.Join(pnlib.NewData(y, x[:2]).Of("u").WithSigma(sigma)), pnlib.Prior{})
-	gain := sure(post.Summary())(t).LogEvidence - sure(alone.Summary())(t).LogEvidence
-	expectBetween(t, "the evidence's error", gain-math.Log(stat.Mean(weights, nil)), -0.15, 0.15)
-	sample := post.Sample(pnlib.Sampler{Draws: 2000, Seed: 1})
-	for name, got := range map[string][2]pnlib.Function{"default": {post.Mean(), post.SD()}, "sample": {sample.Mean(), sample.SD()}} {
-		expectBetween(t, "the error of the mean in sds, by "+name, (sure(got[0].At(0.5))(t)-mean)/sd, -0.15, 0.15)
-		expectRatio(t, "the sd by "+name, sure(got[1].At(0.5))(t), sd, 0.1)
-	}
-	if method := sure(sample.Diagnostics())(t).Method; method != pnlib.Independence {
-		t.Errorf("the sample was made by %s", method)
+		weights := make([]float64, draws)
+		for j := range weights {
+			weights[j] = density.Prob(values[0][j]-y[0]) * density.Prob(values[1][j]-y[1])
+		}
+		mean, sd := stat.PopMeanStdDev(values[2], weights)
+		post := eq.Posterior(rows.Join(pnlib.NewData(y, x[:2]).Of("u").WithSigma(sigma)), prior)
+		gain := sure(post.Summary())(t).LogEvidence - sure(alone.Summary())(t).LogEvidence
+		expectBetween(t, "the evidence's error", gain-math.Log(stat.Mean(weights, nil)), -0.15, 0.15)
+		sample := post.Sample(pnlib.Sampler{Draws: 2000, Seed: 1})
+		for name, got := range map[string][2]pnlib.Function{"default": {post.Mean(), post.SD()}, "sample": {sample.Mean(), sample.SD()}} {
+			expectBetween(t, "the error of the mean in sds, by "+name, (sure(got[0].At(0.5))(t)-mean)/sd, -0.15, 0.15)
+			expectRatio(t, "the sd by "+name, sure(got[1].At(0.5))(t), sd, 0.1)
+		}
+		if method := sure(sample.Diagnostics())(t).Method; method != pnlib.Independence {
+			t.Errorf("the sample was made by %s", method)
+		}
 	}
 }
 

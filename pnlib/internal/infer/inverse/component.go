@@ -48,7 +48,7 @@ func (m *mode) shifted(w dense.Matrix) dense.Matrix {
 	return v
 }
 
-// unshifted is the inverse of shifted, under Gaussian noise. R⁻¹ is Rᵀ times the posterior's precision.
+// unshifted is the inverse of shifted. R⁻¹ is Rᵀ times the posterior's precision.
 func (m *mode) unshifted(v dense.Matrix) dense.Matrix {
 	v = v.Clone()
 	for i, centre := range m.v {

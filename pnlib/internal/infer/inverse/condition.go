@@ -8,9 +8,11 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
 	"github.com/pnlab/pnlab/pnlib/internal/infer/posterior"
+	"github.com/pnlab/pnlab/pnlib/internal/noise"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/par"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
@@ -46,15 +48,15 @@ func (e *exact) condition(ctx context.Context, share float64) (samples []*condit
 	return samples, evidences
 }
 
-// suitsConditioning reports whether the readings bear on a function, and are few beside a source's coordinates.
+// suitsConditioning reports whether the readings bear on a function, and are few if that is the source.
 func (c *component) suitsConditioning() bool {
-	if len(c.terms) == 0 || c.noise.Student != 0 || c.direct() {
+	if len(c.terms) == 0 || c.direct() {
 		return false
 	}
 	if c.blocks.functional() {
-		return len(c.v) > few && !c.affine
+		return len(c.v) > few && !c.affine && c.noise.Student == 0
 	}
-	return c.source >= 0 && c.terms.rows() <= len(c.v)/2
+	return c.source >= 0 && c.terms.rows() <= max(len(c.v)/2, 60)
 }
 
 // costs returns the work, in solves, of correcting the posterior of functions with so many coordinates, or 0 if it has none.
@@ -237,7 +239,7 @@ type start struct {
 	v, noise, sd []float64
 	// readings holds the noise of each reading.
 	readings []float64
-	// factor is that of M, and log the weight's part from σ.
+	// factor is that of M, and log the weight's part from the noise's scales.
 	factor dense.Matrix
 	log    float64
 }
@@ -259,6 +261,17 @@ func (s *conditioned) draw(ctx context.Context, normals []float64, place float64
 		place = random.Float64()
 	}
 	d.readings = s.noiseOf(sigmas)
+	if nu := s.noise.Student; nu != 0 {
+		// Student's law is normal given a precision, which is drawn from its prior or from its law given the residual.
+		prior, leverages := distuv.Gamma{Alpha: nu / 2, Beta: nu / 2, Src: random}, s.factor.leverages()
+		for _, i := range s.used {
+			z := s.residuals[i] / d.readings[i]
+			given := distuv.Gamma{Alpha: (nu + 1) / 2, Beta: (nu + z*z + leverages[i]) / 2, Src: random}
+			precision := []distuv.Gamma{prior, given, given}[random.IntN(3)].Rand()
+			d.log -= math.Log((1 + 2*math.Exp(given.LogProb(precision)-prior.LogProb(precision))) / 3)
+			d.readings[i] /= math.Sqrt(precision)
+		}
+	}
 	if d.sd = vec.Pick(d.readings, s.used); s.blend.Rows > 0 {
 		vec.Div(sigmas, sigmas, s.sigmas)
 		d.sd = vec.Pick(sigmas, s.owners)
@@ -423,7 +436,7 @@ func (s *conditioned) weigh(d start, lambda, v []float64, slopes *mat.LU) float6
 	dense.SolveLower(d.factor, dense.Column(z))
 	// The determinant changes its sign at a fold, past which the draw is another mode's.
 	logDet, sign := slopes.LogDet()
-	if log -= logDet + s.noise.Loss(z, 1); !vec.Finite(log) || sign < 0 && !s.alone {
+	if log -= logDet + (noise.Model{}).Loss(z, 1); !vec.Finite(log) || sign < 0 && !s.alone {
 		return math.Inf(-1)
 	}
 	return log
