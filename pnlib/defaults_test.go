@@ -121,6 +121,18 @@ func TestASourceAtTheEdgeOfBlowUpIsRefused(t *testing.T) {
 	}
 }
 
+// Readings give the bowl's depth, of which the source says next to nothing.
+func TestReadingsCloseASourceAtTheEdgeOfBlowUp(t *testing.T) {
+	eq, bowl := onInterval("-0.2*u_xx + u_x^2"), sine.Times(-1)
+	for seed := range uint64(5) {
+		rows := eq.Simulate(bowl, pnlib.Design{N: 200, Sigma: 0.6, Seed: seed})
+		post := eq.Posterior(rows.Join(eq.Simulate(bowl, pnlib.Design{N: 6, Sigma: 0.05, Seed: 9 + seed, Of: "u"})), pnlib.Prior{})
+		sd := sure(post.SD().At(0.5))(t)
+		expectBetween(t, "the sd", sd, 0.01, 0.05)
+		expectBetween(t, "the error in sds", (sure(post.Mean().At(0.5))(t)+1)/sd, -3.5, 3.5)
+	}
+}
+
 func TestBothBranchesAreModesUntilReadingsTellThemApart(t *testing.T) {
 	eq, truth := onInterval("-u_xx - exp(u)"), sine.Times(4)
 	rows := eq.Simulate(truth, pnlib.Design{N: 500, Sigma: 0.5, Seed: 1}).WithoutSigma()

@@ -48,6 +48,9 @@ func (e *exact) condition(ctx context.Context, share float64) (samples []*condit
 	return samples, evidences
 }
 
+// fewReadings is a number of them whose equations cost little beside a solve.
+const fewReadings = 60
+
 // suitsConditioning reports whether the readings bear on a function, and are few if that is the source.
 func (c *component) suitsConditioning() bool {
 	if len(c.terms) == 0 || c.direct() {
@@ -56,7 +59,7 @@ func (c *component) suitsConditioning() bool {
 	if c.blocks.functional() {
 		return len(c.v) > few && !c.affine && c.noise.Student == 0
 	}
-	return c.source >= 0 && c.terms.rows() <= max(len(c.v)/2, 60)
+	return c.source >= 0 && c.terms.rows() <= max(len(c.v)/2, fewReadings)
 }
 
 // costs returns the work, in solves, of correcting the posterior of functions with so many coordinates, or 0 if it has none.
@@ -129,8 +132,9 @@ type conditioned struct {
 	solved *solve.Ensemble
 }
 
-func (c *component) newConditioned(ctx context.Context, alone bool) *conditioned {
-	s := &conditioned{component: c, alone: alone, grids: make([]grid, len(c.terms))}
+// steerable returns the equations for λ at the mode, without the laws of the open σ.
+func (c *component) steerable() *conditioned {
+	s := &conditioned{component: c}
 	for i, weight := range c.weights {
 		if weight > 0 {
 			s.used = append(s.used, i)
@@ -142,6 +146,42 @@ func (c *component) newConditioned(ctx context.Context, alone bool) *conditioned
 	a := dense.ScaleRows(s.inUse(c.jacobian), c.scale)
 	s.gram = dense.Gram(a.T())
 	s.directions = dense.ScaleRows(a, c.scale)
+	return s
+}
+
+// bends reports whether the mode's steps are bent: a few readings bear on the source, and there is no other function.
+func (m *mode) bends() bool {
+	return m.regression != nil && !m.affine && !m.blocks.functional() && m.path == nil && len(m.blocks.scalars()) == 0 && m.terms.rows() <= fewReadings
+}
+
+// bent is moved to the point near v at which the predictions are what the linearised model promised for v. Where u hangs
+// on the source's last digits, a straight step leaves the sheet on which the readings fit, or has no solution.
+func (m *mode) bent(ctx context.Context, v []float64) (*mode, error) {
+	s := (&component{mode: m}).steerable()
+	d, lambda, back := s.draw(ctx, make([]float64, len(v)+s.size()), 0, rand.New(rand.NewPCG(1, 1))), dense.New(1, s.size()), dense.New(1, len(v))
+	vec.Sub(back.Data, m.v, v)
+	promised := dense.Product(back, m.jacobian).Data
+	vec.Add(promised, promised, m.residuals)
+	d.v, d.noise = v, vec.Pick(promised, s.used)
+	solved, lost := m.solution.Steer(ctx, lambda, s.steering(m.v, []start{d}, start.solve))
+	next := *m
+	next.v, next.solution, next.shared = s.points([]start{d}, []int{0}, lambda).Data, solved.Solution(0), false
+	if lost[0] || next.solution == nil {
+		return nil, errStalled
+	}
+	// Past a fold lies another branch, which has a mode of its own.
+	if slopes, _ := s.slopes(d, next.v, next.solution); slopes == nil {
+		return nil, errUndefined
+	} else if _, sign := slopes.LogDet(); sign < 0 && m.branchCount > 1 {
+		return nil, errStalled
+	}
+	next.residuals = m.terms.residuals(next.functions())
+	return &next, nil
+}
+
+func (c *component) newConditioned(ctx context.Context, alone bool) *conditioned {
+	s := c.steerable()
+	s.alone, s.grids = alone, make([]grid, len(c.terms))
 	for k, t := range c.terms {
 		if t.Sigma != 0 {
 			continue
@@ -215,7 +255,10 @@ func (s *conditioned) weights() (weights []float64, total float64) {
 
 // fill adds draws until they are worth so many independent ones, and reports whether that is within reach.
 func (s *conditioned) fill(ctx context.Context, wanted, share float64) bool {
-	const pilot, enough = 48, 100
+	const pilot, enough = 48, 60
+	if share < 0.1 && !s.blocks.functional() {
+		share = 0.015 // the walkers do worse still where u hangs on the source's last digits, which makes the determinant erratic
+	}
 	for count, stalled := pilot, 0; ctx.Err() == nil; {
 		stalled += s.add(ctx, count, 0)
 		worth, n := s.worth(), float64(len(s.logs))
@@ -242,6 +285,12 @@ type start struct {
 	// factor is that of M, and log the weight's part from the noise's scales.
 	factor dense.Matrix
 	log    float64
+}
+
+// solve overwrites gaps in the readings with M⁻¹ times them.
+func (d start) solve(gaps []float64) {
+	dense.SolveLower(d.factor, dense.Column(gaps))
+	dense.SolveLowerT(d.factor, dense.Column(gaps))
 }
 
 // draw makes one from standard normals, which it overwrites. The first open σ is at a given place in its law.
@@ -301,14 +350,10 @@ func (s *conditioned) add(ctx context.Context, count int, seed uint64) (stalled 
 		starts[j] = s.draw(ctx, normals.Row(j), place, random)
 	}
 	lambdas, logs, points := dense.New(count, s.size()), make([]float64, count), make([][]float64, count)
-	inverse := func(d start, gaps []float64) {
-		dense.SolveLower(d.factor, dense.Column(gaps))
-		dense.SolveLowerT(d.factor, dense.Column(gaps))
-	}
 	if s.blend.Rows > 0 { // a draw from a function's prior is far too wild for a chord
-		lambdas = s.linearised(starts, inverse)
+		lambdas = s.linearised(starts)
 	}
-	solved, lost := s.roomy().Steer(ctx, lambdas, s.steering(s.v, starts, inverse))
+	solved, lost := s.roomy().Steer(ctx, lambdas, s.steering(s.v, starts, start.solve))
 	par.For(count, func(_, j int) {
 		const tries = 4
 		d, lambda := starts[j], lambdas.View(j, 0, 1, lambdas.Cols)
@@ -335,7 +380,7 @@ func (s *conditioned) add(ctx context.Context, count int, seed uint64) (stalled 
 }
 
 // linearised returns the λ (rows) of the linearised model.
-func (s *conditioned) linearised(starts []start, inverse func(d start, gaps []float64)) dense.Matrix {
+func (s *conditioned) linearised(starts []start) dense.Matrix {
 	moves := dense.New(len(starts), len(s.v))
 	for j, d := range starts {
 		vec.Sub(moves.Row(j), s.v, d.v)
@@ -347,7 +392,7 @@ func (s *conditioned) linearised(starts []start, inverse func(d start, gaps []fl
 	lambdas := s.inUse(residuals)
 	for j, d := range starts {
 		vec.Sub(lambdas.Row(j), lambdas.Row(j), d.noise)
-		inverse(d, lambdas.Row(j))
+		d.solve(lambdas.Row(j))
 	}
 	return lambdas
 }

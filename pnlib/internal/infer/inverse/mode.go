@@ -114,12 +114,7 @@ func (m *mode) moved(ctx context.Context, v []float64) (*mode, error) {
 		return &next, next.trace()
 	}
 	var err error
-	if m.regression != nil && m.accuracy.Derivatives > 0 && !m.equations.Domain.Time {
-		// A source moves little, unless towards a fold, where a shorter step is the quicker way on.
-		if next.solution = m.solution.Near(ctx, m.blocks.theta(v)); next.solution == nil {
-			return nil, errStalled
-		}
-	} else if next.solution, err = m.solution.At(ctx, m.blocks.theta(v)); err != nil && ctx.Err() == nil && m.equations.Domain.Time {
+	if next.solution, err = m.solution.At(ctx, m.blocks.theta(v)); err != nil && ctx.Err() == nil && m.equations.Domain.Time {
 		// An initial-value problem has one branch, which a fresh mesh may reach.
 		next.solution, err = next.restart(ctx, nil)
 	}
@@ -281,11 +276,13 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 				if ending {
 					next = m.nudged(ctx, step)
 				}
-				if err = nil; next == nil {
+				if err = nil; next == nil && m.bends() {
+					next, err = m.bent(ctx, step)
+				} else if next == nil {
 					next, err = m.moved(ctx, step)
 				}
 				if err == nil {
-					gain = (now - m.objective(step, next.residuals, m.scale, sd)) / promised
+					gain = (now - m.objective(next.v, next.residuals, m.scale, sd)) / promised
 				}
 			}
 			switch {
