@@ -207,10 +207,12 @@ def compare(pnlab: str, name: str, folder: Path) -> bool:
         if peer < np.inf:
             break
     command = [pnlab, "fit", "problem.toml", "data.csv", "--at", "points.csv", "--laplace", "--json", "--no-cache"]
-    own, output = timed(lambda: subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout)
-    report = json.loads(output)
-    accurate, text = errors(np.array(report["map"]), np.array(report["laplace_sd"]))
-    print(f"{name:8} pnlab {own:6.3f} s   {text}: {peer / own:.2f} times as fast" + ("" if accurate else ", but not accurate enough"), flush=True)
+    runs = [timed(lambda: subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout, 1) for _ in range(5)]
+    own, reports = min(seconds for seconds, _ in runs), [json.loads(output) for _, output in runs]
+    fit = min(report["fit_seconds"] for report in reports)
+    accurate, text = errors(np.array(reports[0]["map"]), np.array(reports[0]["laplace_sd"]))
+    print(f"{name:8} pnlab {own:6.3f} s   {text}" + ("" if accurate else ", which is not accurate enough"))
+    print(f"{name:8} {peer / own:.2f} times as fast, or {peer / fit:.2f} without its start and files ({fit:.3f} s)", flush=True)
     return accurate and peer >= 2 * own
 
 

@@ -4,6 +4,7 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
+	"github.com/pnlab/pnlab/pnlib/internal/space"
 )
 
 // patch is a form at some points of one cell.
@@ -147,6 +148,7 @@ func (s *system) inputGradients(p *patch, slopes [][]float64, row int, moments b
 			total   dense.Matrix
 			paired  *grid
 			tensor  []float64
+			summed  *space.Design
 		)
 		room.reset()
 		for j, t := range p.form.terms {
@@ -158,6 +160,9 @@ func (s *system) inputGradients(p *patch, slopes [][]float64, row int, moments b
 				entries = []int{0}
 			} else if g, ok := p.designs[t.variable].(*grid); ok && moments {
 				paired, tensor = g, g.addPairs(tensor, p.nodes, slopes[j], room)
+				continue
+			} else if d, ok := p.designs[t.variable].(scattered); ok && moments {
+				summed = d.Weighted(slopes[j], summed)
 				continue
 			} else {
 				entries, values = p.designs[t.variable].values(room)
@@ -175,6 +180,10 @@ func (s *system) inputGradients(p *patch, slopes [][]float64, row int, moments b
 		}
 		if paired != nil {
 			entries, total = paired.functions(), paired.moments(tensor, p.nodes)
+		} else if summed != nil {
+			test := room.rawMatrix(p.size(), p.cell.basis)
+			dense.Transpose(test, p.test())
+			entries, total = summed.Sums(test)
 		} else if values := total; moments && entries != nil {
 			total = dense.New(values.Rows, p.cell.basis)
 			p.addMoments(total, values)

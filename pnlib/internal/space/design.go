@@ -77,7 +77,20 @@ func (d *Design) Compress() *Design {
 // Times applies the design to functions with local coefficients c, one to a column.
 func (d *Design) Times(c dense.Matrix) dense.Matrix {
 	out := dense.New(d.rows.Cols, c.Cols)
-	d.TimesTo(out, c)
+	if c.Cols != 1 || len(d.runs) <= d.rows.Cols/8 {
+		d.TimesTo(out, c)
+		return out
+	}
+	for _, r := range d.runs { // these are too short to repay a product each
+		own := c.Data[d.space.first(r.cell)*c.Stride:]
+		for i := r.lo; i < r.hi; i++ {
+			sum := 0.0
+			for k, offset := range d.space.offsets {
+				sum += d.rows.Data[k*d.rows.Stride+i] * own[offset*c.Stride]
+			}
+			out.Data[i] = sum
+		}
+	}
 	return out
 }
 

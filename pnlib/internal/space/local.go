@@ -38,25 +38,63 @@ func (s *Space) Along(axis int, order uint8, ticks []float64) (first, stride int
 	return first, stride, values
 }
 
-// Dense returns the local functions that the design touches, and their values (rows) at its points (columns).
-func (d *Design) Dense() (functions []int, values dense.Matrix) {
-	s := d.space
+// touched returns the local functions that the design touches, in order, and the place among them of each from the first on.
+func (d *Design) touched() (functions []int, places []int32) {
+	s, lo, hi := d.space, d.space.size, 0
 	for _, r := range d.runs {
+		lo, hi = min(lo, s.first(r.cell)), max(hi, s.first(r.cell))
+	}
+	places = make([]int32, max(0, hi-lo+s.offsets[len(s.offsets)-1]+1))
+	for _, r := range d.runs {
+		from := places[s.first(r.cell)-lo:]
 		for _, offset := range s.offsets {
-			functions = append(functions, s.first(r.cell)+offset)
+			from[offset] = 1
 		}
 	}
-	slices.Sort(functions)
-	functions = slices.Compact(functions)
+	for i, used := range places {
+		if used != 0 {
+			places[i], functions = int32(len(functions)), append(functions, lo+i)
+		}
+	}
+	return functions, places
+}
+
+// Dense returns the local functions that the design touches, and their values (rows) at its points (columns).
+func (d *Design) Dense() (functions []int, values dense.Matrix) {
+	functions, places := d.touched()
 	values = dense.New(len(functions), d.rows.Cols)
 	for _, r := range d.runs {
-		for i, offset := range s.offsets {
-			at, _ := slices.BinarySearch(functions, s.first(r.cell)+offset)
-			row := values.Row(at)[r.lo:r.hi]
-			vec.Add(row, row, d.rows.Row(i)[r.lo:r.hi])
+		for i, offset := range d.space.offsets {
+			copy(values.Row(int(places[d.space.first(r.cell)+offset-functions[0]]))[r.lo:], d.rows.Row(i)[r.lo:r.hi])
 		}
 	}
 	return functions, values
+}
+
+// Weighted returns the design with a weight on each point, plus another at the same points, which may be nil and is overwritten.
+func (d *Design) Weighted(weights []float64, plus *Design) *Design {
+	if plus == nil {
+		plus = &Design{space: d.space, runs: d.runs, rows: dense.New(d.rows.Rows, d.rows.Cols)}
+	}
+	dense.RowProductsAdd(plus.rows, d.rows, flat(1, len(weights), weights))
+	return plus
+}
+
+// Sums returns the local functions that the design touches, and their sums (rows) against each column of values at its points.
+func (d *Design) Sums(values dense.Matrix) (functions []int, sums dense.Matrix) {
+	functions, places := d.touched()
+	s, line := d.space, d.rows.Rows
+	if s.basis == nil {
+		line = s.axes[len(s.axes)-1].p
+	}
+	sums = dense.New(len(functions), values.Cols)
+	for _, r := range d.runs {
+		for i := 0; i < d.rows.Rows; i += line { // these are consecutive
+			at := int(places[s.first(r.cell)+s.offsets[i]-functions[0]])
+			dense.MulAdd(sums.View(at, 0, line, sums.Cols), d.rows.View(i, r.lo, line, r.hi-r.lo), values.View(r.lo, 0, r.hi-r.lo, values.Cols))
+		}
+	}
+	return functions, sums
 }
 
 // SumSquares returns, at each point, the sum of the squares of the functions with local coefficients c, one to a column.

@@ -59,6 +59,10 @@ func (m *mode) resolve(ctx context.Context) (*mode, error) {
 		}
 	}
 	m.resolving = true
+	var (
+		weighed *mode // where the levels that are left out were weighed, while that holds
+		mean    []float64
+	)
 	for round := 0; len(m.v) > 0; round++ {
 		if len(m.terms) > 0 || !m.adapted {
 			if err := m.adapt(ctx, m.blocks.push(m.v, m.factor.root(laplace.Normals(len(m.v), 0, 1, 2))).Data); err != nil {
@@ -69,12 +73,12 @@ func (m *mode) resolve(ctx context.Context) (*mode, error) {
 			break
 		}
 		// Most rounds leave the mode where it is, so the levels that it leaves out are weighed meanwhile.
-		weighed, mean := m.clone(), []float64(nil)
+		before := m.clone()
 		par.For(2, func(_, task int) {
 			if task == 0 {
 				m.tighten(ctx)
-			} else if round == 0 && weighed.blocks.truncated() {
-				mean = weighed.weighUnseen()
+			} else if round == 0 && before.blocks.truncated() {
+				weighed, mean = before, before.weighUnseen()
 			}
 		})
 		raised, err := m.raiseLevels(ctx)
@@ -90,13 +94,16 @@ func (m *mode) resolve(ctx context.Context) (*mode, error) {
 			}
 			raised = true
 		}
-		if round < 8+m.terms.rows()/10 && (raised || round == 0 && !m.factor.of(weighed.jacobian)) {
+		if raised {
+			weighed = nil
+		}
+		if round < 8+m.terms.rows()/10 && (raised || round == 0 && !m.factor.of(before.jacobian)) {
 			continue
 		}
 		if !m.blocks.truncated() {
 			break
 		}
-		if round > 0 {
+		if weighed == nil || !m.within(weighed) {
 			mean = m.weighUnseen()
 		}
 		// With a setting open, a signal that only the finer levels hold could pass for noise.
@@ -104,6 +111,7 @@ func (m *mode) resolve(ctx context.Context) (*mode, error) {
 			m.leaveUnseen(mean)
 			break
 		}
+		weighed = nil
 		if _, err = m.raise(ctx, m.needed(true)); err == nil {
 			m, err = m.descend(ctx, m.tolerance())
 		}
