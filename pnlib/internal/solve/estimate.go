@@ -3,10 +3,7 @@ package solve
 import (
 	"context"
 	"math"
-	"slices"
 
-	"github.com/pnlab/pnlab/pnlib/internal/expr"
-	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
@@ -77,77 +74,6 @@ func (p *piece) rounding() []float64 {
 	}
 	vec.Sqrt(squared, squared)
 	return squared
-}
-
-// patches visits an expression at points, a cell at a time.
-func (s *Solution) patches(of *expr.Expr, x [][]float64, visit func(cell int, which []int, p *patch)) {
-	if len(s.whole.series) > 0 { // a patch knows only its cell's polynomials, and without inputs there is only this solution
-		of = of.Substitute(s.states()...)
-	}
-	f := s.system.newForm(of)
-	s.whole.tree.group(x, func(cell int, which []int, x [][]float64) {
-		k := s.whole.cells[cell]
-		visit(cell, which, s.system.newPatch(f, k, &nodes{degree: k.degree, xi: k.inner.reference(x)}, x))
-	})
-}
-
-// ErrorSD returns the error bar of an expression in the unknowns, at points.
-//
-// It joins the estimated error at each point with that error's root mean square
-// over the cell, since the estimate and the truth need not vanish at the same points.
-func (s *Solution) ErrorSD(of *expr.Expr, x [][]float64) []float64 {
-	sd, e := vec.Make(len(x[0])), s.estimate()
-	if e.c == nil {
-		vec.Fill(sd, math.Inf(1))
-		return sd
-	}
-	total, broad := s.whole.spreads(s.c, s.system.States), s.system.wavenumbers(s.system.bounds, 4)
-	here, everywhere, space := vec.Make(len(sd)), 0.0, borrow()
-	defer space.release()
-	if len(e.series) > 0 { // which carries a share of the error to every cell
-		everywhere = 0.15 * e.spreads(e.c, 1)[0].magnitude()
-	}
-	for _, v := range of.Variables() {
-		if !s.system.isState(v) {
-			continue
-		}
-		slopes := s.values(of.Slope(v), x)
-		e.tree.group(x, func(cell int, which []int, x [][]float64) {
-			space.reset()
-			k, values := e.cells[cell], e.inCell(e.c, cell, v, x, space)
-			e.series.add(values, e.tail(e.c), v.Order, x)
-			wave := s.system.wavenumbers(k.inner, float64(k.degree*k.degree))
-			rounding := 2e-15*total[v.Unknown].magnitude()*power(&wave, v.Order) + e.rounding[v.Unknown]*power(&broad, v.Order)
-			level := math.Hypot(e.level(cell, v), rounding+everywhere*power(&broad, v.Order))
-			for j, i := range which {
-				here[i] += slopes[i] * values[j]
-				sd[i] += slopes[i] * level * slopes[i] * level
-			}
-		})
-	}
-	for i, around := range sd {
-		sd[i] = math.Sqrt(1.5*here[i]*here[i] + around)
-	}
-	return sd
-}
-
-// values evaluates an expression in the unknowns.
-func (s *Solution) values(of *expr.Expr, x [][]float64) []float64 {
-	if v, constant := of.Constant(); constant {
-		return slices.Repeat([]float64{v}, len(x[0]))
-	}
-	return (&Ensemble{from: s, thetas: dense.Column(s.theta), c: single(s.c)}).Values(of, x).Data
-}
-
-// level is the root mean square of a derivative of the estimate over one of its cells.
-func (e *estimate) level(i int, v expr.Variable) float64 {
-	k := e.cells[i]
-	if v.Order.Order() == 0 && len(e.series) == 0 {
-		return math.Sqrt(squares(k.moments(e.own(e.c, i), v.Unknown)))
-	}
-	values := e.atNodes(e.c, i, v, nil)
-	vec.Mul(values, values, k.interior.root)
-	return math.Sqrt(squares(values))
 }
 
 // finer solves again with higher degrees.
