@@ -200,7 +200,8 @@ def compare(pnlab: str, name: str, folder: Path) -> bool:
             run = partial(invert, case, cells, sensors, y, decrement)
             found_centre, found_sd, xi = run()
             accurate, text = errors(found_centre, found_sd)
-            if accurate and (off := np.sqrt(np.mean(np.square(Darcy(case, cells, sensors).solve(xi) - finest.solve(xi)))) / case.sigma) <= READING_ERROR:
+            off = np.sqrt(np.mean(np.square(Darcy(case, cells, sensors).solve(xi) - finest.solve(xi)))) / case.sigma if accurate else np.inf
+            if off <= READING_ERROR:
                 peer = timed(run)[0]
                 print(f"{name:8} SciPy {peer:6.3f} s   {text}, readings by {off:.2f} sigma, on {cells} x {cells} elements", flush=True)
                 break

@@ -103,7 +103,8 @@ func (g *gram) product(scale, sd []float64) dense.Matrix {
 		vec.Div(sides, sides, sd)
 		weights = nil
 		for _, rows := range g.groups {
-			weights = append(weights, math.Pow(scale[rows[0]]/g.scale[rows[0]], 2))
+			ratio := scale[rows[0]] / g.scale[rows[0]]
+			weights = append(weights, ratio*ratio)
 		}
 	} else {
 		vec.Scale(sides, 1/ratioOf(sd, g.sd), scale)
