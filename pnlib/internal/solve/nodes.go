@@ -92,8 +92,8 @@ func (n *nodes) weighted(space *scratch) dense.Matrix {
 
 // orthogonalise sets the mass matrix of a cut cell.
 func (n *nodes) orthogonalise() {
-	// The Gram matrix is the quicker way, but squares the condition number. Dividing by the mass matrix loses that number's digits.
-	const gramPivot, dividingPivot = 1e-3, 1e-5
+	// The Gram matrix is the quicker way, but squares the condition number, which is far above the least pivot's inverse.
+	const gramPivot = 1e-2
 	space := borrow()
 	defer space.release()
 	table := n.weighted(space)
@@ -101,10 +101,9 @@ func (n *nodes) orthogonalise() {
 	dense.DotsLowerAdd(n.mass, table, table)
 	if dense.Cholesky(context.Background(), n.mass) != nil || n.conditioning() < gramPivot {
 		q := factorLQ(table, table.Rows, space)
-		if assign(n.mass, columns(table, 0, table.Rows)); n.conditioning() < dividingPivot {
-			n.orthonormal = q.rows(table.Rows, table.Cols)
-			scaleColumns(n.orthonormal, n.root)
-		}
+		assign(n.mass, columns(table, 0, table.Rows))
+		n.orthonormal = q.rows(table.Rows, table.Cols)
+		scaleColumns(n.orthonormal, n.root)
 	}
 	for i := range table.Rows {
 		clear(n.mass.Row(i)[i+1:])
