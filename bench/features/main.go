@@ -87,7 +87,10 @@ func study(name string, kind pnlib.StudyKind, p problem) feature {
 
 func failure[T any](_ T, err error) error { return err }
 
-func features() []feature {
+func features() []feature { return append(statedFeatures(), generalFeatures()...) }
+
+// statedFeatures lists those of the paper's model.
+func statedFeatures() []feature {
 	sample := func(p pnlib.Posterior) error { return p.Sample(pnlib.Sampler{}).Err() }
 	plot := func(path string) func(pnlib.Posterior) error {
 		return func(p pnlib.Posterior) error { return p.Plot().Save(path) }

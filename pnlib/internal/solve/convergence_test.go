@@ -10,6 +10,7 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	_ "github.com/pnlab/pnlab/pnlib/internal/num/seeded"
+	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
 // uniform solves on cells of one degree, halved some times along every axis.
@@ -88,7 +89,7 @@ func TestFactorisationsAgree(t *testing.T) {
 	var solutions [][]float64
 	for _, f := range []leastSquares{qr, l.factorNormal(t.Context(), l.blocks(nil))} {
 		y, z := f.solve(wavy(5, f.width(), l.length)), f.solveT(wavy(5, l.free, l.free))
-		forward, backward := dot(y.Row(4), wavy(5, l.free, l.free).Row(4)), dot(z.Row(4)[:l.length], wavy(5, l.length, l.length).Row(4))
+		forward, backward := vec.Dot(y.Row(4), wavy(5, l.free, l.free).Row(4)), vec.Dot(z.Row(4)[:l.length], wavy(5, l.length, l.length).Row(4))
 		if solutions = append(solutions, y.Data); math.Abs(forward/backward-1) > 1e-8 {
 			t.Errorf("%T: %g and %g", f, forward, backward)
 		}

@@ -2,13 +2,15 @@ package solve
 
 import (
 	"math"
+
+	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
 // misfit sums the squares of the minimised residuals, as errors of the states in units of their tolerance. It passes each on to visit, if any.
 func (l *linearisation) misfit(r, tolerance []float64, visit func(g *group, square float64)) (total float64) {
 	for i := range l.groups {
 		g := &l.groups[i]
-		square, unit := squares(r[g.at:][:g.size]), dot(g.units, tolerance)
+		square, unit := squares(r[g.at:][:g.size]), vec.Dot(g.units, tolerance)
 		if g.cell >= 0 {
 			// The cells' groups come first, one for each equation.
 			rest := r[l.rows[g.cell].at+l.States*l.cells[g.cell].basis+i%l.States]

@@ -51,7 +51,7 @@ func (m *slab) linearise(ctx context.Context, c, before []float64, in inputs, sc
 		}
 	})
 	for i := range m.cells {
-		if !finite(vec.Sum(l.locals[i].sizes)) {
+		if !vec.Finite(l.locals[i].sizes...) {
 			return nil, errUndefined
 		}
 	}
@@ -150,7 +150,7 @@ func (l *linearisation) tieLink(link int, slopes [2]*linkSlope) bool {
 		l.ties = append(l.ties, tie{j.span, j.cells[side], side == 1 && j.earlier, slopes[side].matrix})
 	}
 	l.linkGroups(link, sizes)
-	return finite(vec.Sum(sizes))
+	return vec.Finite(sizes...)
 }
 
 // blocks restricts the ties to the cells' kernels, and weighs them.

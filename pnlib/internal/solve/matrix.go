@@ -82,10 +82,3 @@ func shifted(c []float64, share float64, step []float64) []float64 {
 	vec.Axpy(sum, share, step, c)
 	return sum
 }
-
-func dot(a, b []float64) (sum float64) {
-	for i, v := range a {
-		sum += v * b[i]
-	}
-	return sum
-}

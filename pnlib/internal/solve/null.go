@@ -42,7 +42,7 @@ func (l *linearisation) weakest() (v []float64, sigma float64) {
 	l.addTies(r, single(v), dense.Matrix{})
 	square, steepest := 0.0, 1.0
 	for _, g := range l.groups {
-		if unit := dot(g.units, l.scale); unit > 0 && g.weight > 0 {
+		if unit := vec.Dot(g.units, l.scale); unit > 0 && g.weight > 0 {
 			square += squares(r.Data[g.at:][:g.size]) / unit / unit
 		}
 		if g.cell < 0 {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
 // The weights make every minimised residual count as its share of the error's
@@ -80,7 +81,7 @@ func (l *linearisation) balance(c []float64) {
 			nil,
 		} {
 			if l.energy[e] == 0 {
-				l.energy[e] = dot(l.response(sizes, e, wave, keep), l.scale)
+				l.energy[e] = vec.Dot(l.response(sizes, e, wave, keep), l.scale)
 			}
 		}
 		if l.energy[e] == 0 {
@@ -116,8 +117,8 @@ func (l *linearisation) stateScales(c, sizes []float64, wave [3]float64) []float
 			for e := range l.States {
 				units := l.response(sizes, e, wave, nil)
 				own := units[state]
-				if units[state] = 0; own > 0 && dot(units, scale) > 0 {
-					matters = min(matters, dot(units, scale)/own)
+				if units[state] = 0; own > 0 && vec.Dot(units, scale) > 0 {
+					matters = min(matters, vec.Dot(units, scale)/own)
 				}
 			}
 			if finite(matters) && scale[state] < 1e-9*matters {
@@ -156,7 +157,7 @@ func (l *linearisation) cellGroups(cell int) {
 		_, loose := l.momentSpans(k, e)
 		loose.at += l.rows[cell].at
 		g := group{span: loose, units: l.response(l.locals[cell].sizes, e, wave, nil), share: share, cell: cell}
-		if size := dot(g.units, l.scale); size > 0 {
+		if size := vec.Dot(g.units, l.scale); size > 0 {
 			g.weight = slack * math.Sqrt(k.volume/size/l.energy[e])
 		}
 		l.groups = append(l.groups, g)
@@ -252,7 +253,7 @@ func (l *linearisation) linkGroups(link int, sizes []float64) {
 				g.weight = 1e3 * math.Sqrt(l.volume) / l.multiplierScale(t.Unknown-l.States-len(l.Inputs))
 			}
 		}
-		if size := dot(g.units, l.scale); size > 0 {
+		if size := vec.Dot(g.units, l.scale); size > 0 {
 			energy := 0.0
 			for state, unit := range g.units {
 				energy += unit * l.scale[state] / size * impedances[state].energy
