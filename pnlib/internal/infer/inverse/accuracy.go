@@ -28,8 +28,9 @@ func (s *setup) loosest() float64 {
 // adapt refines the mesh until the solver's error is negligible beside the states' response to a change of θ.
 func (m *mode) adapt(ctx context.Context, change []float64) error {
 	for range 3 {
-		tangent, wanted := m.solution.Tangent(dense.Column(change)), math.Inf(1)
-		for k, values := range expr.Eval(m.probes, m.solution.States()...) {
+		from := m.factored()
+		tangent, wanted := from.Tangent(dense.Column(change)), math.Inf(1)
+		for k, values := range expr.Eval(m.probes, from.States()...) {
 			moved := tangent.Values(expr.Variable{Unknown: k}.Expr(), m.probes).Data
 			if share := math.Sqrt(vec.Distance2(moved, values)/float64(len(values))) / deviation(values); share > 0 {
 				m.response = max(m.response, share)

@@ -228,7 +228,9 @@ func (m *mode) leaveUnseen(mean []float64) {
 // weighUnseen measures how the readings depend on the levels that are left out. It returns
 // their mean among the coordinates of all levels, or nil unless that dependence is negligible.
 func (m *mode) weighUnseen() (mean []float64) {
-	all := m.allLevels()
+	near := *m
+	near.solution = m.factored()
+	all := near.allLevels()
 	// The gradient of the likelihood gives their mean, and that of random sums of the readings their share of the variance.
 	const draws = 3
 	sd := m.noiseOf(m.sigmas)

@@ -54,6 +54,8 @@ type mode struct {
 	factor    *factor
 	// linearised is the solution that the Jacobian was taken at.
 	linearised *solve.Solution
+	// unnudged holds the solution after a last small step, and the one before it, whose derivatives serve for both.
+	unnudged [2]*solve.Solution
 
 	// ranges holds, for each open σ, the interval of log σ that has posterior mass.
 	ranges [][2]float64
@@ -134,8 +136,16 @@ func (m *mode) nudged(ctx context.Context, v []float64) *mode {
 	if next.v, next.solution = v, m.solution.Near(ctx, m.blocks.theta(v)); next.solution == nil {
 		return nil
 	}
-	next.residuals = m.terms.residuals(next.functions())
+	next.residuals, next.unnudged = m.terms.residuals(next.functions()), [2]*solve.Solution{next.solution, m.solution}
 	return &next
+}
+
+// factored returns a solution at or beside the mode whose derivatives need no new factors.
+func (m *mode) factored() *solve.Solution {
+	if m.solution == m.unnudged[0] {
+		return m.unnudged[1]
+	}
+	return m.solution
 }
 
 // linearise computes the residuals and their Jacobian.

@@ -61,6 +61,9 @@ func filled(cells []string) []string {
 func (l line) numbers(n int) (separator byte, count int) {
 	// Commas come last: "0,5 1,5" is two numbers.
 	for _, separator := range []byte(";\t ,") {
+		if n > 1 && !bytes.ContainsAny(l.text, string(separator)+"\t") { // a reader takes 4 kB, for each of many lines
+			continue
+		}
 		cells := filled(l.cells(separator))
 		listed := slices.ContainsFunc(cells, func(cell string) bool { return strings.HasSuffix(cell, ",") })
 		if len(cells) >= n && !listed && !slices.ContainsFunc(cells, func(cell string) bool { return !looksNumeric(cell) }) {
