@@ -124,10 +124,11 @@ func (t Functional) in(s *setting, example *expr.Expr) (functional.Functional, e
 	return t.bind(s, example)
 }
 
-// over returns the functional at each draw. Unless of is nil, that expression stands for the functional's u.
-func (t Functional) over(s *setting, draws posterior.Ensemble, of *expr.Expr) ([]float64, error) {
+// over returns the functional at each draw. The query's expression, if any, stands for the functional's u.
+func (t Functional) over(q query, draws posterior.Ensemble) ([]float64, error) {
+	s, of := q.setting, q.of
 	if t.own == nil {
-		numerics, err := t.in(s, expr.Add(draws.Function(0)...))
+		numerics, err := t.in(s, expr.Add(q.Example()...))
 		if err != nil {
 			return nil, err
 		}

@@ -47,3 +47,15 @@ func ExampleFunctional() {
 	// max u + 2 = 2.0000
 	// sup |u| = 1.0000
 }
+
+// A linear integrand takes one adjoint solve, and a square too small to matter takes each draw's values.
+func TestIntegralsOfDefaultFitsAgreeByBothRoutes(t *testing.T) {
+	eq := pnlib.Equation{Operator: "-u_xx + u^3", Domain: pnlib.UnitInterval, Boundary: pnlib.Dirichlet}
+	data := eq.Simulate(pnlib.Func("sin(pi*x)*exp(x)"), pnlib.Design{N: 300, Sigma: 1, Seed: 3})
+	for _, post := range []pnlib.Posterior{eq.Posterior(data, pnlib.Prior{}).Laplace(), eq.Solve(pnlib.Func("exp(4*x)"), pnlib.Goal{Accuracy: 1e-4})} {
+		quick, plain := post.Law(pnlib.Integral("x*u + u_x/3")), post.Law(pnlib.Integral("x*u + u_x/3 + 1e-20*u^2"))
+		sd := sure(plain.SD())(t)
+		wantWithin(t, "the mean", sure(quick.Mean())(t), sure(plain.Mean())(t), 1e-4*sd+1e-14)
+		wantWithin(t, "the sd", sure(quick.SD())(t), sd, 1e-4*sd)
+	}
+}

@@ -118,7 +118,7 @@ func (s subject) Law(t Functional) Law {
 			}
 		}
 		return q.scalar(t, func(q query) (law posterior.Marginal, err error) {
-			law.Draws, err = q.perDraw(q.Gaussian, func(e posterior.Ensemble) ([]float64, error) { return t.over(q.setting, e, q.of) })
+			law.Draws, err = q.perDraw(q.Gaussian, func(e posterior.Ensemble) ([]float64, error) { return t.over(q, e) })
 			return law, err
 		})
 	})}

@@ -44,11 +44,7 @@ func (t Functional) Values(d posterior.Ensemble) []float64 {
 	if t.W == nil {
 		return posterior.Greatest(d, t.Of, t.X, func(_ int, values []float64) { t.fold(values) })
 	}
-	sums := dense.New(1, d.Len())
-	posterior.Each(d, t.Of, t.X, func(lo int, values dense.Matrix) func() {
-		return func() { dense.MulAdd(sums, dense.Of(1, values.Rows, t.W[lo:]), values) }
-	})
-	return sums.Data
+	return posterior.Sums(d, t.Of, t.X, t.W)
 }
 
 // Tangent returns a weighted sum that has the derivative of T at the unknowns. That of a maximum is taken where it is attained.

@@ -231,6 +231,23 @@ func (e *ensemble) Values(of *expr.Expr, x [][]float64) dense.Matrix {
 	return values
 }
 
+// Sums implements posterior.Summer: a linear expression's sum over linearised states takes one adjoint solve.
+func (e *ensemble) Sums(of *expr.Expr, x [][]float64, weights []float64) []float64 {
+	if e.exact && !e.affine || !posterior.Linear(of) {
+		return nil
+	}
+	sums := dense.New(1, e.Len())
+	if len(e.v) > 0 {
+		gradient := e.solution.JacobianOfSums(of, x, []int{len(weights)}, weights)
+		sums = dense.Product(e.factor.rootT(e.blocks.pull(e.v, gradient)).T(), e.w)
+	}
+	vec.Affine(sums.Data, 1, sums.Data, vec.Dot(weights, expr.Eval(x, of.Substitute(e.unknowns...))[0]))
+	if bar := vec.Dot(weights, e.solution.ErrorSD(of, x)); vec.Finite(bar) {
+		vec.Axpy(sums.Data, bar, e.errors, sums.Data)
+	}
+	return sums.Data
+}
+
 // scalar returns rows that each hold one unknown number's values, which need no solve.
 func (e *ensemble) scalar(input, rows int) dense.Matrix {
 	at, _ := e.blocks[:input].each(nil)

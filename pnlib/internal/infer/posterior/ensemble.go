@@ -48,6 +48,25 @@ func Each(e Ensemble, of *expr.Expr, x [][]float64, visit func(lo int, values de
 	})
 }
 
+// Summer is an Ensemble that may have a quicker way to Sums. It returns nil if it has none for the expression.
+type Summer interface {
+	Sums(of *expr.Expr, x [][]float64, weights []float64) []float64
+}
+
+// Sums returns, for each member, the weighted sum of an expression over the points.
+func Sums(e Ensemble, of *expr.Expr, x [][]float64, weights []float64) []float64 {
+	if s, ok := e.(Summer); ok {
+		if sums := s.Sums(of, x, weights); sums != nil {
+			return sums
+		}
+	}
+	sums := dense.New(1, e.Len())
+	Each(e, of, x, func(lo int, values dense.Matrix) func() {
+		return func() { dense.MulAdd(sums, dense.Of(1, values.Rows, weights[lo:]), values) }
+	})
+	return sums.Data
+}
+
 // Greatest returns, for each member, the maximum over the points of an
 // expression, after adjust has changed the values at point i. A NaN stays one.
 func Greatest(e Ensemble, of *expr.Expr, x [][]float64, adjust func(i int, values []float64)) (greatest []float64) {
