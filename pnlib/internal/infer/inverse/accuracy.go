@@ -183,12 +183,20 @@ func (m *mode) forDraws() *solve.Solution {
 	}
 	ctx, solution := context.Background(), m.solution
 	thetas := m.blocks.thetas(m.shifted(antithetic(laplace.Normals(len(m.v), 0, 1, 6)))).T()
+	atReadings := func(s *solve.Solution) float64 {
+		z, _ := standardised(m.terms.errors(s), m.noiseOf(m.sigmas))
+		return vec.RMS(z)
+	}
 	for j := range thetas.Rows {
-		if moved, err := solution.At(ctx, thetas.Row(j)); err == nil {
+		// A diffusion forgets how rough its initial state was. The mesh resolves the change from the mode in any case.
+		if moved, err := solution.At(ctx, thetas.Row(j)); err == nil && !(m.equations.Domain.Time && atReadings(moved) < max(0.05, 1.5*atReadings(m.solution))) {
 			if moved, err = moved.Refine(ctx, solve.Options{Relative: m.accuracy.Relative / 3, Open: true}); err == nil {
 				solution = moved
 			}
 		}
+	}
+	if solution == m.solution {
+		return solution
 	}
 	back, err := solution.At(ctx, m.blocks.theta(m.v))
 	if err != nil {
