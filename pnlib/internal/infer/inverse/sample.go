@@ -294,7 +294,14 @@ func (e *exact) Sample(ctx context.Context, o mcmc.Options) (*posterior.Chains, 
 	if err := o.Check(); err != nil {
 		return nil, err
 	}
-	samples, logs := e.condition(ctx, 0.5)
+	var (
+		samples []*conditioned
+		logs    []float64
+	)
+	// Near a Gaussian the walkers move freely, and need no Jacobians.
+	if slices.ContainsFunc(e.components, func(c *component) bool { return !c.blocks.functional() || !c.gaussian(ctx) }) {
+		samples, logs = e.condition(ctx, 0.5)
+	}
 	for k, c := range e.components[len(samples):] {
 		if logs = append(logs, c.logEvidence); !c.direct() && len(c.terms) > 0 {
 			p, err := e.population(ctx, k, math.MaxInt)
