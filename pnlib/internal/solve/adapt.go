@@ -67,7 +67,8 @@ func (r *run) resolve(p *piece, how newton) (_ *piece, _ diagnosis, exhausted bo
 		case layered:
 		case d.total <= limit:
 			return p, d, false, nil
-		case watch.stuck(d), watch.slow(d) && r.overdetermined() && p.shortOf(d) > 1e-4:
+		// A singularity may leave a misfit for long, although the conditions agree.
+		case watch.stuck(d) && (r.overdetermined() || !r.singularCorners()), watch.slow(d) && r.overdetermined() && p.shortOf(d) > 1e-4:
 			if p.shortOf(d) < 1e-7 {
 				return p, d, true, nil // this is rounding
 			}

@@ -10,7 +10,7 @@ import (
 // corner is a corner of a domain in two dimensions.
 type corner struct {
 	at [2]float64
-	// exponent is the power of the distance with which solutions of Laplace's equation vary there.
+	// exponent is the power of the distance with which solutions of Laplace's equation vary there, or its like for a plate.
 	exponent float64
 	sides    [2]int
 	expanded bool // it would be singular without its series
@@ -36,8 +36,12 @@ func (s *system) findCorners() {
 	}
 	for _, c := range s.Domain.Corners() {
 		exponent := math.Pi / c.Angle
-		if order(c.Sides[0]) != order(c.Sides[1]) {
+		switch first, second := order(c.Sides[0]), order(c.Sides[1]); {
+		case first != second:
 			exponent /= 2
+		case first == 2 && slices.Max(s.orders) == 4:
+			// A hinged plate varies by the same powers, but its energy takes a derivative more, so the least above 1 counts.
+			exponent = max(exponent*math.Floor(1.01/exponent+1)-1, 0.1)
 		}
 		s.corners = append(s.corners, corner{at: c.At, exponent: exponent, sides: c.Sides})
 	}

@@ -108,7 +108,7 @@ func (s *system) addGradient(out dense.Matrix, p *patch, slopes [][]float64, row
 		space.reset()
 		at, weights := s.slot(p.cell, t.Variable), space.raw(p.size())
 		vec.Scale(weights, factor*p.cell.inner.stretch(t.Order), slopes[i])
-		table := dense.Matrix{}
+		var table dense.Matrix
 		if p.form.affine { // the slope is kept, and the table is not needed again
 			table = tabulate(p.degree, t.Order, p.xi, space)
 		} else {

@@ -146,7 +146,7 @@ func (s *system) poisson() bool {
 		}
 		e, normal := f.exprs[0], s.Domain.Sides[i].Normal
 		across := expr.Sub(expr.Mul(e.Partial(expr.Index{1}), normal[1]), expr.Mul(e.Partial(expr.Index{0, 1}), normal[0]))
-		if e.Order() > 1 || e.Order() == 1 && !(across.IsZero() && e.Partial(expr.Index{}).IsZero()) {
+		if e.Order() > 1 || e.Order() == 1 && (!across.IsZero() || !e.Partial(expr.Index{}).IsZero()) {
 			return false
 		}
 	}
