@@ -79,9 +79,8 @@ func (q query) eachObserved(observed []string, otherwise string, x [][]float64, 
 
 func describe(law posterior.Marginal) Parameter {
 	if law.Draws == nil && len(law.Centres) == 1 {
-		const z = 1.959963984540054
 		mean, sd := law.Centres[0], law.SDs[0]
-		return Parameter{mean, sd, mean - z*sd, mean + z*sd}
+		return Parameter{mean, sd, mean - z95*sd, mean + z95*sd}
 	}
 	return Parameter{law.Mean(), law.SD(), law.Quantile(0.025), law.Quantile(0.975)}
 }

@@ -46,8 +46,8 @@ func (q query) noise(given []float64) (n posterior.Noise, err error) {
 		return n, fmt.Errorf("the readings of %s differ in their noise, so give that of the new one, as in Predict(0.95, %.2g)", q.name, g.Sigma)
 	}
 	if n.Sigma, n.Tails = g.Sigma, r.Tails; slices.Contains(r.Chosen, "sigma") && !slices.Contains(r.KnownSigma, part) {
-		// The paper's model reports the posterior mean of σ², which Student's law would widen a second time.
-		if n.Freedom, err = q.freedom(g); n.Freedom >= 4 && q.fit.seriesMode() != nil {
+		// A fit reports the posterior mean of σ², which Student's law would widen a second time.
+		if n.Freedom, err = q.freedom(g); n.Freedom >= 4 {
 			n.Sigma *= math.Sqrt(1 - 2/n.Freedom)
 		}
 	}

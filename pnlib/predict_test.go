@@ -10,8 +10,16 @@ import (
 
 // With eight rows, σ itself is uncertain.
 func TestPredictionsHoldNewReadings(t *testing.T) {
+	t.Run("stated", func(t *testing.T) {
+		expectReadingsHeld(t, pnlib.Prior{Space: pnlib.Splines(1, 0), Smoothness: 1, Amplitude: 10})
+	})
+	t.Run("default", func(t *testing.T) { expectReadingsHeld(t, pnlib.Prior{}) })
+}
+
+func expectReadingsHeld(t *testing.T, prior pnlib.Prior) {
+	t.Helper()
 	eq, held, all := pnlib.Equation{Operator: "u", Domain: pnlib.UnitInterval, Boundary: pnlib.Free}, 0.0, 0.0
-	truth, prior := pnlib.Func("1 + x"), pnlib.Prior{Space: pnlib.Splines(1, 0), Smoothness: 1, Amplitude: 10}
+	truth := pnlib.Func("1 + x")
 	for seed := range uint64(150) {
 		band := eq.Posterior(eq.Simulate(truth, pnlib.Design{N: 8, Sigma: 0.1, Seed: seed}).WithoutSigma(), prior).Of("L[u]").Predict(0.95)
 		fresh := eq.Simulate(truth, pnlib.Design{N: 40, Sigma: 0.1, Seed: 1000 + seed})
@@ -23,6 +31,7 @@ func TestPredictionsHoldNewReadings(t *testing.T) {
 			}
 		}
 	}
+	t.Log(held / all)
 	expectBetween(t, "the share held", held/all, 0.925, 0.97)
 }
 

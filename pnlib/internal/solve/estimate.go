@@ -89,12 +89,10 @@ func (r *run) finer(pieces []*piece) ([]*piece, error) {
 			fine[i-1].lin = nil
 		}
 	}
-	// In a cell with the symmetry of a square or a hexagon, two more degrees may add no function that the solution can use.
-	if p := pieces[0]; r.dim > 1 && !r.marching && len(fine[0].cells) <= 4 && p.misfit > 1e-24 && fine[0].misfit > p.misfit/2 {
-		var halves []outline
-		for _, k := range fine[0].cells {
-			halves = append(halves, r.halve(k.outline, k.inner, [3]bool{true, true, true})...)
-		}
+	// In a lone cell with the symmetry of a square or a hexagon, two more degrees may add no function that the solution can use.
+	if p := pieces[0]; r.dim > 1 && !r.marching && len(fine[0].cells) == 1 && p.misfit > 1e-24 && fine[0].misfit > p.misfit/2 {
+		k := fine[0].cells[0]
+		halves := r.halve(k.outline, k.inner, [3]bool{true, true, true})
 		halved, err := r.solveOn(r.build(halves, nil), nil, nil, fine[0].transfer(fine[0].c), newton{})
 		return []*piece{halved}, err
 	}

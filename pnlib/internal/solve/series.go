@@ -15,14 +15,19 @@ import (
 // The harmonic series about such a point, added over the whole domain, leaves the polynomials a smooth function and
 // spares the cells that would close in on it. Being harmonic and smooth across faces, it enters only the conditions.
 
-// series is a logarithm and the real and imaginary parts of the first powers of w^exponent, where w = (z − centre)·scale.
+// series is the real and imaginary parts of the first powers of w^exponent, where w = (z − centre)·scale, and then about a hole log |w|.
 type series struct {
 	centre, scale complex128
 	exponent      float64 // −1 about a hole, on whose edge |w| = 1
 	powers        int
 }
 
-func (e series) size() int { return 1 + 2*e.powers }
+func (e series) size() int {
+	if e.exponent < 0 {
+		return 2*e.powers + 1
+	}
+	return 2 * e.powers
+}
 
 // expansion is a list of series, whose coefficients follow those of the cells.
 type expansion []series
@@ -56,29 +61,32 @@ func (e series) tabulate(table dense.Matrix, order expr.Index, x [][]float64) {
 		}
 	}
 	for i := range table.Cols {
-		var base, logarithm complex128
-		w := (complex(x[0][i], x[1][i]) - e.centre) * e.scale
-		switch square := real(w)*real(w) + imag(w)*imag(w); {
+		w, times := (complex(x[0][i], x[1][i])-e.centre)*e.scale, order.Order()
+		square := real(w)*real(w) + imag(w)*imag(w)
+		// Well within a hole only a figure's grid may ask. At a corner a derivative is 0, or else unbounded and taken nearby.
+		apex := e.exponent > 0 && square < 1e-20
+		if apex {
+			w, square = 1e-4, 1e-8
+		} else if e.exponent < 0 && square < 0.5 {
+			w, square = 1, 1
+		}
+		base, term := complex(real(w)/square, -imag(w)/square), [4]complex128{1, 1i, -1, -1i}[order[1]%4]
+		for range times {
+			term *= e.scale * base
+		}
+		switch {
 		case e.exponent > 0:
-			logarithm = complex(math.Log(square)/2, math.Atan2(imag(w), real(w)))
-			base = cmplx.Rect(math.Exp(e.exponent*real(logarithm)), e.exponent*imag(logarithm))
-		case square < 0.5: // well within the hole, where only a figure's grid may ask
-			w, base = 1, 1
+			base = cmplx.Rect(math.Exp(e.exponent*math.Log(square)/2), e.exponent*cmplx.Phase(w))
+		case times == 0:
+			table.Set(2*e.powers, i, math.Log(square)/2)
 		default:
-			logarithm, base = complex(math.Log(square)/2, 0), complex(real(w)/square, -imag(w)/square)
-		}
-		term := [4]complex128{1, 1i, -1, -1i}[order[1]%4]
-		for range order.Order() {
-			term *= e.scale / w
-			logarithm = term * complex(factorials[0], 0)
-		}
-		// The angle would not be continuous around a hole, nor the distance's logarithm bounded at a corner.
-		if table.Data[i] = real(logarithm); e.exponent > 0 {
-			table.Data[i] = imag(logarithm)
+			table.Set(2*e.powers, i, factorials[0]*real(term))
 		}
 		for k := 1; k <= e.powers; k++ {
-			term *= base
-			table.Data[(2*k-1)*table.Stride+i], table.Data[2*k*table.Stride+i] = factorials[k]*real(term), factorials[k]*imag(term)
+			if term *= base; apex && float64(k)*e.exponent > float64(times)+1e-9 {
+				term = 0
+			}
+			table.Data[(2*k-2)*table.Stride+i], table.Data[(2*k-1)*table.Stride+i] = factorials[k]*real(term), factorials[k]*imag(term)
 		}
 	}
 }
@@ -124,7 +132,9 @@ func (s *system) expand() {
 		centre, inwards := complex(c.at[0], c.at[1]), cmplx.Rect(1, at.From+at.Angle/2)
 		// Whole powers are polynomials. The others are cut along the outer bisector, which must not meet the domain again.
 		powers := min(int(smoothPower/c.exponent), mostPowers)
-		if powers == 0 || math.Abs(c.exponent-math.Round(c.exponent)) < 0.01 || len(s.expansion) == mostSeries || !s.outside(centre, -inwards*complex(diameter, 0)) {
+		far := centre - inwards*complex(diameter, 0)
+		if powers == 0 || math.Abs(c.exponent-math.Round(c.exponent)) < 0.01 || len(s.expansion) == mostSeries ||
+			s.Domain.Reenters(c.at, [2]float64{real(far), imag(far)}) || s.disagree(c) {
 			continue
 		}
 		s.expansion = append(s.expansion, series{centre, cmplx.Conj(inwards) / complex(diameter, 0), c.exponent, powers})
@@ -153,15 +163,19 @@ func (s *system) poisson() bool {
 	return true
 }
 
-// outside reports whether a segment that leaves the boundary stays out of the domain.
-func (s *system) outside(from, along complex128) bool {
-	const samples = 512
-	x := [][]float64{make([]float64, samples), make([]float64, samples)}
-	for i := range samples {
-		z := from + along*complex(float64(i+1)/samples, 0)
-		x[0][i], x[1][i] = real(z), imag(z)
+// disagree reports whether the values on a corner's two sides differ there, which no power can follow.
+func (s *system) disagree(c *corner) bool {
+	var values [2]float64
+	for i, side := range c.sides {
+		f := s.sides[side]
+		if f.exprs[0].Order() > 0 {
+			return false
+		}
+		if !f.homogeneous {
+			values[i] = expr.Eval([][]float64{c.at[:1], c.at[1:]}, expr.Div(f.exprs[0].Substitute(expr.Const(0)), f.terms[0].slope))[0][0]
+		}
 	}
-	return !slices.Contains(s.Domain.Mask(x), true)
+	return math.Abs(values[0]-values[1]) > 1e-9*math.Abs(values[0]+values[1])+1e-300
 }
 
 // border joins an expansion to a linearisation. Each function, less what the polynomials can cancel of it, is one more least-squares unknown.

@@ -82,6 +82,30 @@ func TestSeriesAgreeWithGradedCells(t *testing.T) {
 	}
 }
 
+func TestNoSeriesIsCutAcrossAThinWall(t *testing.T) {
+	// The outer bisector of the corner at the origin crosses a fin.
+	fin := domain.Shape{Polygon: [][2]float64{{0, 0}, {0, 1}, {-1, 1}, {-1, -1}, {0.7, -1}, {0.7, 1}, {0.6999, 1}, {0.6999, 0}}}
+	bent := within2(t, rectangle(-1.5, 1.5, -1.5, 1.5), "max(min(0.25 - x^2 - y^2, max(-x, -y)), 1e-8 - (sqrt(x^2 + y^2) - 0.77)^2)")
+	for name, shape := range map[string]domain.Shape{"fin": fin, "ring": bent} {
+		d := must(shape.Domain())(t)
+		if !d.Reenters([2]float64{}, [2]float64{3, 3}) {
+			t.Errorf("the %s is overlooked", name)
+		}
+	}
+	if must(lShape.Domain())(t).Reenters([2]float64{}, [2]float64{3, 3}) {
+		t.Error("the L is met again")
+	}
+}
+
+func TestGradientsAreFiniteAtCorners(t *testing.T) {
+	p, parse, _ := statement{equations: "-lap(u) = 1", shape: domain.Shape{Polygon: [][2]float64{{0, 0}, {2, 0}, {2.5, 1}, {1, 0.7}, {0, 1.5}}}, sides: dirichlet}.problem(t)
+	s, x := must(Solve(t.Context(), p, nil, Options{Accuracy: 1e-6}))(t)[0], [][]float64{{2, 1}, {0, 0.7}}
+	slopes, sd := s.values(parse("u_x"), x), s.ErrorSD(parse("u_x"), x)
+	if !(math.Abs(slopes[0]) <= 3*sd[0] && sd[0] < 0.01 && math.Abs(slopes[1]) < 100) {
+		t.Errorf("at the convex and the re-entrant corner u_x is %g ± %g", slopes, sd)
+	}
+}
+
 func TestSeriesAreSavedAndIntegrated(t *testing.T) {
 	p, parse, _ := statement{equations: "-lap(u) = 1", shape: lShape, sides: dirichlet}.problem(t)
 	s := must(Solve(t.Context(), p, nil, Options{Accuracy: 1e-7}))(t)[0]
