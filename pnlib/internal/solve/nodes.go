@@ -176,20 +176,20 @@ func (n *nodes) addGalerkin(out dense.Matrix, terms []product) {
 		constant = space.matrix(out.Rows, out.Cols)
 		defer dense.MulAdd(out, constant, n.mass)
 	}
-	weights := space.raw(n.size())
 	for _, t := range terms {
 		if t.values == nil {
 			addDerivative(constant, len(n.xi), n.degree, t.order, t.factor)
-			continue
+		} else if len(n.axes) < 2 {
+			if varying.Rows == 0 {
+				varying = space.matrix(out.Rows, n.size())
+			}
+			weights := space.raw(n.size())
+			vec.Scale(weights, t.factor, t.values)
+			dense.RowProductsAdd(varying, n.table(t.order), single(weights))
 		}
-		if vec.Scale(weights, t.factor, t.values); len(n.axes) > 1 {
-			n.addProductGalerkin(out, t.order, weights)
-			continue
-		}
-		if varying.Rows == 0 {
-			varying = space.matrix(out.Rows, n.size())
-		}
-		dense.RowProductsAdd(varying, n.table(t.order), single(weights))
+	}
+	if len(n.axes) > 1 && slices.ContainsFunc(terms, func(t product) bool { return t.values != nil }) {
+		n.addProductGalerkin(out, terms)
 	}
 	if varying.Rows > 0 {
 		dense.DotsAdd(out, varying, n.test())

@@ -60,7 +60,7 @@ func TestNodesMatchTheirTables(t *testing.T) {
 			same("the moment", sums, moments(values))
 		}
 		weights, galerkin := draw(1, n.size()).Data, dense.New(size, size)
-		n.addGalerkin(galerkin, []product{{order, 2, weights}, {order, 3, nil}})
+		n.addGalerkin(galerkin, []product{{order, 0.5, weights}, {order, 3, nil}, {order, 1.5, weights}})
 		vec.Affine(weights, 2, weights, 3)
 		scaleColumns(table, weights)
 		same("the Galerkin matrix", galerkin, moments(table))

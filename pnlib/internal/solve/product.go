@@ -2,6 +2,7 @@ package solve
 
 import (
 	"context"
+	"slices"
 
 	"gonum.org/v1/gonum/integrate/quad"
 
@@ -148,9 +149,10 @@ func (n *nodes) addProductMoments(out, values dense.Matrix) {
 	}
 }
 
-// addProductGalerkin adds the moments (columns) of weights times a derivative of each basis function (rows).
-func (n *nodes) addProductGalerkin(out dense.Matrix, order expr.Index, weights []float64) {
-	dim, space := len(n.axes), borrow()
+// addProductGalerkin is addGalerkin for the terms that vary.
+func (n *nodes) addProductGalerkin(out dense.Matrix, terms []product) {
+	var order expr.Index
+	dim, list, space := len(n.axes), exponents(len(n.axes), n.degree), borrow()
 	defer space.release()
 	// Each axis's factor of each test function (columns) at its ticks (rows), and room for the sums along it.
 	var tests, sums [3]dense.Matrix
@@ -159,7 +161,7 @@ func (n *nodes) addProductGalerkin(out dense.Matrix, order expr.Index, weights [
 		tests[a], sums[a] = space.rawMatrix(n.shape[a], out.Cols), space.rawMatrix(min(a*n.degree, n.degree)+1, rest*out.Cols)
 		for tick := range n.shape[a] {
 			to, from := tests[a].Row(tick), n.axes[a].testT.Row(tick)
-			for i, e := range exponents(dim, n.degree) {
+			for i, e := range list {
 				to[i] = from[e[a]]
 			}
 		}
@@ -177,7 +179,10 @@ func (n *nodes) addProductGalerkin(out dense.Matrix, order expr.Index, weights [
 			return
 		}
 		byTick := dense.Of(n.shape[a], sums[a].Cols, left)
-		for tick := range byTick.Rows {
+		if a == dim-1 {
+			vec.Mul(byTick.Data, byTick.Data, tests[a].Data)
+		}
+		for tick := 0; tick < byTick.Rows && a < dim-1; tick++ {
 			scaleColumns(dense.Of(byTick.Cols/out.Cols, out.Cols, byTick.Row(tick)), tests[a].Row(tick))
 		}
 		dense.Mul(band(sums[a], 0, count), band(n.axes[a].table(order[a]), first, count), byTick)
@@ -186,13 +191,25 @@ func (n *nodes) addProductGalerkin(out dense.Matrix, order expr.Index, weights [
 			sum(a+1, e, sums[a].Row(i))
 		}
 	}
-	byTick, scaled := dense.Of(n.shape[0], n.size()/n.shape[0], weights), space.rawMatrix(n.shape[0], n.size()/n.shape[0])
-	for i := int(order[0]); i <= n.degree; i++ {
-		for tick, v := range n.axes[0].table(order[0]).Row(i) {
-			vec.Scale(scaled.Row(tick), v, byTick.Row(tick))
+	// Terms that differ only along the first axis are summed along the others together.
+	scaled := space.rawMatrix(n.shape[0], n.size()/n.shape[0])
+	alike := func(t product) bool { return t.values != nil && t.order[1] == order[1] && t.order[2] == order[2] }
+	for k, first := range terms {
+		if order = first.order; slices.IndexFunc(terms, alike) != k {
+			continue
 		}
-		dense.MulT(dense.Of(scaled.Cols, out.Cols, sums[0].Data), scaled, tests[0])
-		sum(1, expr.Index{uint8(i)}, sums[0].Data)
+		for i := range n.degree + 1 - int(order[1]+order[2]) {
+			clear(scaled.Data)
+			for _, t := range terms[k:] {
+				if alike(t) {
+					for tick, v := range n.axes[0].table(t.order[0]).Row(i) {
+						vec.Axpy(scaled.Row(tick), t.factor*v, t.values[tick*scaled.Cols:], scaled.Row(tick))
+					}
+				}
+			}
+			dense.MulT(dense.Of(scaled.Cols, out.Cols, sums[0].Data), scaled, tests[0])
+			sum(1, expr.Index{uint8(i)}, sums[0].Data)
+		}
 	}
 }
 
