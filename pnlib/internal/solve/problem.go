@@ -6,6 +6,7 @@
 // polynomials of m degrees fewer, which leaves few unknowns a cell (an embedded
 // Trefftz method). These minimise the squares of the remaining moments, of the
 // conditions and of the jumps across faces, by a sparse QR factorisation.
+// Poisson's equation also gets harmonic series about corners and holes.
 // Initial-value problems are solved in slabs of time, one after the other. The
 // error is estimated by a second solve at a higher degree.
 //
