@@ -1,10 +1,10 @@
 package solve
 
 import (
-	"gonum.org/v1/gonum/stat/combin"
-
 	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/stat/combin"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"

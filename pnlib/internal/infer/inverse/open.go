@@ -76,7 +76,7 @@ func (m *mode) checkBounded(ctx context.Context) error {
 	}
 	widest := max(0, slices.Index(spreads, slices.Max(spreads)))
 	loadings := m.factor.rootT(m.blocks.pull(m.v, m.solution.Jacobian(u, space.Slice(m.probes, widest, widest+1))))
-	vec.Scale(loadings.Data, 1/math.Sqrt(vec.Dot(loadings.Data, loadings.Data)), loadings.Data)
+	vec.Scale(loadings.Data, 1/vec.Norm(loadings.Data), loadings.Data)
 	direction := m.factor.root(loadings).Data
 	theta := func(t float64) []float64 {
 		v := make([]float64, len(m.v))
