@@ -14,21 +14,23 @@ import (
 	"time"
 
 	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/pnlab/pnlab/pnlib"
 )
 
 // problem is an equation with a truth that meets its conditions.
 type problem struct {
-	kind  string
-	eq    pnlib.Equation
-	truth string
-	n     int
-	ratio float64 // of the signal to the noise
-	given bool    // σ is stated
+	kind, shape string
+	eq          pnlib.Equation
+	truth       string
+	n           int
+	ratio       float64 // of the signal to the noise
+	given       bool    // σ is stated
 	// readings counts those of u, whose noise is this share of its spread.
 	readings int
 	blur     float64
+	tails    float64 // the degrees of freedom of Student's noise, or 0
 }
 
 type generator struct{ *rand.Rand }
@@ -96,6 +98,14 @@ func (g generator) problem() problem {
 	return p
 }
 
+func draw(seed uint64, wide bool) problem {
+	g := generator{rand.New(rand.NewPCG(seed, 1))}
+	if wide {
+		return g.wideProblem()
+	}
+	return g.problem()
+}
+
 func spread(f pnlib.Function, at [][]float64) float64 {
 	return stat.PopStdDev(pnlib.Must(f.Values(at...)), nil)
 }
@@ -111,14 +121,24 @@ func (p problem) fit(seed uint64) (o outcome) {
 	truth := pnlib.Func(p.truth).On(p.eq)
 	// The points of a simulation serve as random places.
 	at := pnlib.Must(p.eq.Simulate(truth, pnlib.Design{N: 100, Sigma: 1, Seed: ^seed}).Points())
-	data := p.eq.Simulate(truth, pnlib.Design{N: p.n, Sigma: spread(p.eq.Apply(truth), at) / p.ratio, Seed: seed})
+	sigma := spread(p.eq.Apply(truth), at) / p.ratio
+	data := p.eq.Simulate(truth, pnlib.Design{N: p.n, Sigma: sigma, Seed: seed})
+	var prior pnlib.Prior
+	if p.tails > 0 {
+		x, random := pnlib.Must(data.Points()), rand.NewPCG(seed, 2)
+		y := pnlib.Must(p.eq.Apply(truth).Values(x...))
+		for i := range y {
+			y[i] += distuv.StudentsT{Sigma: sigma, Nu: p.tails, Src: random}.Rand()
+		}
+		data, prior.Noise = pnlib.NewData(y, x...).WithSigma(sigma), pnlib.Student(p.tails)
+	}
 	if p.readings > 0 {
 		data = data.Join(p.eq.Simulate(truth, pnlib.Design{N: p.readings, Sigma: spread(truth, at) * p.blur, Seed: seed + 1<<32, Of: "u"}))
 	}
 	if !p.given {
 		data = data.WithoutSigma()
 	}
-	start, post := time.Now(), p.eq.Posterior(data, pnlib.Prior{})
+	start, post := time.Now(), p.eq.Posterior(data, prior)
 	e, err := post.Estimates(nil, at...)
 	if o.seconds, o.err = time.Since(start).Seconds(), err; err != nil {
 		return o
@@ -135,45 +155,48 @@ func (p problem) fit(seed uint64) (o outcome) {
 }
 
 // tally sums the outcomes of one row of the table.
-type tally struct{ fits, refused, covered, far, objected, seconds, slowest float64 }
+type tally struct{ fits, refused, covered, far, objected, seconds, slow, slowest float64 }
 
 func (t tally) add(o outcome) tally {
 	count := func(b bool) float64 { return map[bool]float64{true: 1}[b] }
 	return tally{t.fits + 1, t.refused + count(o.err != nil), t.covered + o.covered, t.far + count(o.off > 4),
-		t.objected + count(o.objected), t.seconds + o.seconds, max(t.slowest, o.seconds)}
+		t.objected + count(o.objected), t.seconds + o.seconds, t.slow + count(o.seconds > 1), max(t.slowest, o.seconds)}
 }
 
 func main() {
 	first, count := flag.Uint64("seed", 0, "the first seed"), flag.Uint64("fits", 2000, "the number of problems")
 	only, verbose := flag.String("only", "", "a part of the name of the problems to run"), flag.Bool("v", false, "list the problems that are refused, far off or slow")
 	readings := flag.Int("readings", 0, "the number of readings of u to add to each problem")
+	wide := flag.Bool("wide", false, "draw a few hundred rows on many shapes, of more operators")
 	flag.Parse()
 	if err := os.Setenv("PNLAB_CACHE", "off"); err != nil {
 		log.Fatal(err)
 	}
 	rows := map[string]tally{}
 	for seed := *first; seed < *first+*count; seed++ {
-		p := generator{rand.New(rand.NewPCG(seed, 1))}.problem()
-		if p.readings = *readings; !strings.Contains(p.kind, *only) {
+		p := draw(seed, *wide)
+		if p.readings += *readings; !strings.Contains(p.kind+", "+p.shape, *only) {
 			continue
 		}
 		o := p.fit(seed)
 		size := "N below 30"
-		if p.n >= 30 {
+		if *wide {
+			size = "shape: " + p.shape
+		} else if p.n >= 30 {
 			size = map[bool]string{false: "N from 30 to 300", true: "N over 300"}[p.n > 300]
 		}
 		for _, row := range []string{p.kind, size, "All"} {
 			rows[row] = rows[row].add(o)
 		}
 		if *verbose && (o.err != nil || o.off > 3 || o.seconds > 1) {
-			fmt.Printf("seed %d: %s on %v, N %d, ratio %.2g, σ given %v: %.1f sd off, %.1f s, error %v\n",
-				seed, p.eq.Operator, p.eq.Domain, p.n, p.ratio, p.given, o.off, o.seconds, o.err)
+			fmt.Printf("seed %d: %s on %v, N %d, %d readings, ratio %.2g, σ given %v: %.1f sd off, %.1f s, error %v\n",
+				seed, p.eq.Operator, p.eq.Domain, p.n, p.readings, p.ratio, p.given, o.off, o.seconds, o.err)
 		}
 	}
-	fmt.Println("| Problems | Fits | Refused | Coverage, % | Over 4 sd off, % | Check objects, % | Mean time, ms | Longest, ms |\n|---|---|---|---|---|---|---|---|")
+	fmt.Println("| Problems | Fits | Refused | Coverage, % | Over 4 sd off, % | Check objects, % | Mean time, ms | Over 1 s | Longest, ms |\n|---|---|---|---|---|---|---|---|---|")
 	for _, name := range slices.Sorted(maps.Keys(rows)) {
 		t := rows[name]
 		answered := (t.fits - t.refused) / 100
-		fmt.Printf("| %s | %.0f | %.0f | %.1f | %.1f | %.1f | %.0f | %.0f |\n", name, t.fits, t.refused, t.covered/answered, t.far/answered, t.objected/answered, 1000*t.seconds/t.fits, 1000*t.slowest)
+		fmt.Printf("| %s | %.0f | %.0f | %.1f | %.1f | %.1f | %.0f | %.0f | %.0f |\n", name, t.fits, t.refused, t.covered/answered, t.far/answered, t.objected/answered, 1000*t.seconds/t.fits, t.slow, 1000*t.slowest)
 	}
 }
