@@ -21,7 +21,21 @@ type linear struct {
 
 func full(m dense.Matrix) linear {
 	t := m.T()
-	return linear{m.Rows, m.Cols, func(out, x dense.Matrix) { dense.Mul(out, m, x) }, func(out, x dense.Matrix) { dense.Mul(out, t, x) }, m, t}
+	// Both products with a vector read the same copy, which may then stay in the cache.
+	return linear{m.Rows, m.Cols, func(out, x dense.Matrix) {
+		if x.Stride == 1 && out.Stride == 1 {
+			dense.Mul(flat(1, m.Rows, out.Data), flat(1, m.Cols, x.Data), t)
+		} else {
+			dense.Mul(out, m, x)
+		}
+	}, func(out, x dense.Matrix) {
+		if x.Stride == 1 && out.Stride == 1 {
+			clear(out.Data[:m.Cols])
+			dense.DotsAdd(out, t, flat(1, m.Rows, x.Data))
+		} else {
+			dense.Mul(out, t, x)
+		}
+	}, m, t}
 }
 
 func (l linear) transposed() linear {
@@ -68,7 +82,7 @@ func kronecker(room func(size int) []float64, factors []linear, x dense.Matrix) 
 	for _, f := range factors {
 		after /= f.cols
 		out := room(before * f.rows * after)
-		if after == 1 && f.entries.Rows > 0 {
+		if after == 1 && before > 1 && f.entries.Rows > 0 {
 			dense.Mul(dense.Of(before, f.rows, out), dense.Of(before, f.cols, data), f.entriesT)
 		} else {
 			for i := range before {

@@ -78,8 +78,8 @@ func (f Cholesky) MulRootT(b dense.Matrix) dense.Matrix {
 
 // Apply implements Factor.
 func (f Cholesky) Apply(d dense.Matrix) dense.Matrix {
-	const height = 48 // rows at a time: their square on the diagonal is copied, with zeros above it
-	half, out, room := dense.New(d.Rows, d.Cols), dense.New(d.Rows, d.Cols), make([]float64, min(height, d.Rows)*min(height, d.Rows))
+	height := min(d.Rows, 48, 8*max(1, d.Cols)) // rows at a time: their square on the diagonal is copied, with zeros above it
+	half, out, room := dense.New(d.Rows, d.Cols), dense.New(d.Rows, d.Cols), make([]float64, height*height)
 	eachBlock := func(do func(top int, block dense.Matrix, left int)) {
 		for top := 0; top < d.Rows; top += height {
 			square := dense.Of(min(height, d.Rows-top), min(height, d.Rows-top), room)
@@ -90,11 +90,11 @@ func (f Cholesky) Apply(d dense.Matrix) dense.Matrix {
 			do(top, square, top)
 		}
 	}
-	eachBlock(func(top int, l dense.Matrix, left int) {
-		dense.MulTAdd(half.View(left, 0, l.Cols, d.Cols), l, d.View(top, 0, l.Rows, d.Cols))
+	eachBlock(func(top int, l dense.Matrix, left int) { // the two signs cancel
+		dense.SubProductT(half.View(left, 0, l.Cols, d.Cols), l, d.View(top, 0, l.Rows, d.Cols))
 	})
 	eachBlock(func(top int, l dense.Matrix, left int) {
-		dense.MulAdd(out.View(top, 0, l.Rows, d.Cols), l, half.View(left, 0, l.Cols, d.Cols))
+		dense.SubProduct(out.View(top, 0, l.Rows, d.Cols), l, half.View(left, 0, l.Cols, d.Cols))
 	})
 	return out
 }

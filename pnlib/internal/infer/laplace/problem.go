@@ -60,6 +60,28 @@ func (p Problem) Gradient(xi []float64) (float64, []float64) {
 	return at.phi, at.gradient
 }
 
+// Surrogate returns a cheaper stand-in for Gradient, whose Φ is off by a constant and by the error of
+// interpolating the operator at so many nodes along each axis of a cell. It is nil if it would not be cheaper.
+func (p Problem) Surrogate(nodes int) func(xi []float64) (float64, []float64) {
+	s := p.Likelihood.Surrogate(nodes)
+	if s == nil {
+		return nil
+	}
+	return func(xi []float64) (float64, []float64) {
+		misfit, g := s.Gradient(p.Theta(xi))
+		at := p.withPrior(xi, misfit, g)
+		return at.phi, at.gradient
+	}
+}
+
+// Potential returns Φ(ξ), on one core, and +Inf where the operator is undefined.
+func (p Problem) Potential(xi []float64) float64 {
+	if phi := p.Likelihood.Misfit(p.Theta(xi))/p.Sigma/p.Sigma + vec.Dot(xi, xi)/2; !math.IsNaN(phi) {
+		return phi
+	}
+	return math.Inf(1)
+}
+
 // Potentials returns Φ at each column of ξ, on one core, and +Inf where the
 // operator is undefined. It is quickest on a few hundred columns.
 func (p Problem) Potentials(xi dense.Matrix) []float64 {
@@ -80,6 +102,11 @@ type point struct {
 
 func (p Problem) evaluate(xi []float64, h likelihood.Hessian) point {
 	misfit, g := p.Likelihood.Derivatives(p.Theta(xi), h)
+	return p.withPrior(xi, misfit, g)
+}
+
+// withPrior turns a misfit and its gradient in θ, which it overwrites, into Φ and its gradient.
+func (p Problem) withPrior(xi []float64, misfit float64, g []float64) point {
 	for i, s := range p.Scale {
 		g[i] = g[i]/p.Sigma*(s/p.Sigma) + xi[i]
 	}

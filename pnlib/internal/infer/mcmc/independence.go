@@ -71,7 +71,7 @@ func (s *sampler) independence(q mixture, judged bool) bool {
 		if thin > maxThinning || heavyTailed(w.logWeights) {
 			return false
 		}
-		if thin <= 2*w.thin && !slices.Contains(w.moved[:], false) && (w.nearlyIndependent() && s.Draws >= 3*Chains*diagnostics.MinESS || s.shortfall() == 1) {
+		if thin <= 2*w.thin && !slices.Contains(w.moved[:], false) && (w.nearlyIndependent() && s.Draws >= 3*Chains*diagnostics.MinESS || !s.shortfall()) {
 			break
 		}
 		if thin = max(thin, 2*w.thin); thin > maxThinning {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/pnlab/pnlab/pnlib/internal/domain"
@@ -84,6 +85,44 @@ func TestDrawsMeetSteinsIdentity(t *testing.T) {
 				t.Errorf("sparse %v: %+v, want %s", sparse, r.Record, c.want)
 			}
 			checkStein(t, c.p, fit, r)
+		}
+	}
+}
+
+func TestAPoorSurrogateLeavesTheDrawsExact(t *testing.T) {
+	p := simulated("exp(2*u)", "4*x*(1-x)", 1, 0, 400, 0.4, model.Prior{Amplitude: 2, Smoothness: 1})
+	fit := must(laplace.Fit(t.Context(), p, laplace.Options{}))
+	force := func(xi []float64) (float64, []float64) { // of a posterior that is off by a fifth of its width
+		phi, g := p.Gradient(xi)
+		pull := 0.2 / math.Sqrt(laplace.Solve(fit.Hessian, []float64{1, 0})[0])
+		g[0] -= pull
+		return phi - pull*xi[0], g
+	}
+	s := &sampler{Problem: p, Options: Options{Draws: 16000}, ctx: t.Context()}
+	s.Result.Theta, s.Result.Potentials = dense.New(p.Dim(), s.Draws), make([]float64, s.Draws)
+	chains := s.warmUp(newMixture(only(fit), 0), force, true)
+	if sum := s.run(chains, tally{}, 0.5, 2, 0, s.length()); sum.refused == 0 {
+		t.Error("the exact density refused nothing")
+	}
+	checkStein(t, p, fit, &s.Result)
+}
+
+func TestSurrogatesMatchTheDensity(t *testing.T) {
+	prior := model.Prior{Amplitude: 1, Smoothness: 2}
+	for _, p := range []laplace.Problem{simulated("(1+x)*u_xx^2 + u^2", "x*(1-x)", 1, 7, 2000, 0.5, prior),
+		simulated("-lap(u) + y*u*u_x", "x*y*(1-x)*(1-y)", 2, 2, 20000, 0.5, prior)} {
+		surrogate, differences := p.Surrogate(8), []float64{}
+		for seed := range uint64(3) {
+			xi := laplace.Normals(p.Dim(), 0, 1, seed).Data
+			want, slope := p.Gradient(xi)
+			phi, g := surrogate(xi)
+			differences = append(differences, (phi-want)/p.Likelihood.Squares())
+			if floats.Distance(g, slope, 2) > 1e-9*floats.Norm(slope, 2) || math.Abs(p.Potential(xi)/want-1) > 1e-12 {
+				t.Errorf("the gradients are %v and %v, and Φ is %v and %v", g[:3], slope[:3], p.Potential(xi), want)
+			}
+		}
+		if floats.Max(differences)-floats.Min(differences) > 1e-6 {
+			t.Errorf("Φ is off by %v", differences)
 		}
 	}
 }

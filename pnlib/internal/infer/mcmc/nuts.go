@@ -15,22 +15,25 @@ const (
 	divergent = 1000
 )
 
-// phase is a point of a trajectory. Its slices never change. The momentum and
-// the force Rᵀ∇Φ are in whitened coordinates, so the kinetic energy is ‖momentum‖²/2.
+// phase is a point of a trajectory. Its slices never change. The position z, the momentum and the force are in whitened
+// coordinates, in which ξ is centre + R·stretch·z and the kinetic energy is ‖momentum‖²/2. The force is the gradient of Φ − ‖z‖²/2.
 type phase struct {
-	xi, momentum, force []float64
-	phi                 float64
+	xi, z, momentum, force []float64
+	phi                    float64
 }
 
 func (p phase) energy() float64 { return p.phi + vec.Dot(p.momentum, p.momentum)/2 }
 
 // trajectory is one transition of the no-U-turn sampler, in its multinomial
-// form (Hoffman and Gelman 2014; Betancourt 2017), with a Hessian as the mass matrix.
+// form (Hoffman and Gelman 2014; Betancourt 2017), with a Hessian, stretched in a few directions, as the mass matrix.
 type trajectory struct {
 	*sampler
-	metric laplace.Factor
-	random source
-	energy float64 // at the start
+	guide   guide
+	centre  []float64
+	metric  laplace.Factor
+	stretch stretch
+	random  source
+	energy  float64 // at the start
 
 	leapfrogs           int
 	acceptance          float64 // summed over the leapfrog steps
@@ -44,17 +47,25 @@ type tree struct {
 	logWeight         float64
 }
 
-func (t *trajectory) at(xi []float64) phase {
-	phi, force := t.Gradient(xi)
-	return phase{xi: xi, force: t.metric.MulRootT(dense.Column(force)).Data, phi: phi}
+func (t *trajectory) at(xi, z []float64) phase {
+	phi, gradient := t.guide(xi)
+	force := t.stretch.apply(t.metric.MulRootT(dense.Column(gradient)).Data, false)
+	vec.Sub(force, force, z)
+	return phase{xi: xi, z: z, force: force, phi: phi}
 }
 
+// leapfrog follows the Gaussian's motion, a rotation, exactly. So only Φ's departure from it limits the step, and the dimension does not.
 func (t *trajectory) leapfrog(from phase, step float64) phase {
-	momentum := make([]float64, len(from.momentum))
+	sin, cos := math.Sincos(step)
+	z, momentum := make([]float64, len(from.z)), make([]float64, len(from.z))
 	vec.Axpy(momentum, -step/2, from.force, from.momentum)
-	xi := t.metric.MulRoot(dense.Column(slices.Clone(momentum))).Data
-	vec.Axpy(xi, step, xi, from.xi)
-	to := t.at(xi)
+	vec.Scale(z, cos, from.z)
+	vec.Axpy(z, sin, momentum, z)
+	vec.Scale(momentum, cos, momentum)
+	vec.Axpy(momentum, -sin, from.z, momentum)
+	xi := t.metric.MulRoot(dense.Column(t.stretch.apply(slices.Clone(z), false))).Data
+	vec.Add(xi, xi, t.centre)
+	to := t.at(xi, z)
 	vec.Axpy(momentum, -step/2, to.force, momentum)
 	to.momentum = momentum
 	return to
@@ -63,7 +74,7 @@ func (t *trajectory) leapfrog(from phase, step float64) phase {
 // transition returns the next point after one whose force is in the trajectory's metric.
 func (t *trajectory) transition(from phase, step float64) phase {
 	from.momentum = t.random.normals(t.metric.Rank(), 1).Data
-	if len(from.momentum) > len(from.xi) { // the part that moves nothing would never turn back
+	if len(from.momentum) > len(from.xi) { // the part that moves nothing has no place in the energy
 		from.momentum = t.metric.MulRootT(t.metric.Apply(t.metric.MulRoot(dense.Column(from.momentum)))).Data
 	}
 	t.energy = from.energy()
@@ -139,7 +150,7 @@ func newAverager(step, target float64) averager {
 func (a *averager) next(acceptance float64) float64 {
 	a.count++
 	a.shortfall += (a.target - acceptance - a.shortfall) / (a.count + 10)
-	trial := max(-60, min(0.5, a.anchor-10*math.Sqrt(a.count)*a.shortfall))
+	trial := max(-60, min(0, a.anchor-10*math.Sqrt(a.count)*a.shortfall))
 	a.at += (trial - a.at) * math.Pow(a.count, -0.75)
 	return math.Exp(trial)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/par"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
@@ -23,7 +22,7 @@ func (s *sampler) crankNicolson(q mixture) {
 			xi := r.normals(s.Dim(), 1).Data
 			vec.Scale(xi, beta, xi)
 			vec.Axpy(xi, math.Sqrt(1-beta*beta), at.xi, xi)
-			phi := s.Problem.Potentials(dense.Column(xi))[0]
+			phi := s.Potential(xi)
 			logRatio := at.phi - phi + (vec.Dot(xi, xi)-vec.Dot(at.xi, at.xi))/2
 			accepted := r.accepts(logRatio)
 			if accepted {

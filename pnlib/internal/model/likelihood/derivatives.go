@@ -263,15 +263,34 @@ func (l *Likelihood) Residuals(part int, theta []float64) (r []float64, x [][]fl
 	par.Ranges(len(t.tasks), 4, func(_, lo, hi int) {
 		w := t.borrow()
 		defer t.scratch.Put(w)
-		w.eachBlock(t.tasks[lo:hi], func(b run) {
-			w.load(b.cell, b.lo, b.hi)
-			w.space.Gather(w.local, c, b.cell)
-			w.patch.Values(w.jets, w.local)
-			w.first.Run(b.hi-b.lo, w.in, w.out[:1+len(w.jets)])
-			if vec.Sub(r[b.lo:b.hi], w.Y[b.lo:], w.out[0]); w.Weight != nil {
-				vec.Mul(r[b.lo:b.hi], r[b.lo:], w.Weight[b.lo:])
-			}
-		})
+		w.eachBlock(t.tasks[lo:hi], func(b run) { copy(r[b.lo:], w.residuals(c, b)) })
 	})
 	return r, t.X, t.places
+}
+
+// Misfit returns the misfit at θ, on one core.
+func (l *Likelihood) Misfit(theta []float64) float64 {
+	c := l.Space.Expand(dense.Column(theta)).Data
+	return l.sum(func(t *term) (misfit float64) {
+		w := t.borrow()
+		defer t.scratch.Put(w)
+		w.eachBlock(t.tasks, func(b run) {
+			r := w.residuals(c, b)
+			misfit += vec.Dot(r, r) / 2
+		})
+		return misfit
+	})
+}
+
+// residuals returns w·(Y − F) on a block, in the worker's own memory.
+func (w *worker) residuals(c []float64, b run) []float64 {
+	w.load(b.cell, b.lo, b.hi)
+	w.space.Gather(w.local, c, b.cell)
+	w.patch.Values(w.jets, w.local)
+	w.first.Run(b.hi-b.lo, w.in, w.out[:1+len(w.jets)])
+	r := w.out[0][:b.hi-b.lo]
+	if vec.Sub(r, w.Y[b.lo:], r); w.Weight != nil {
+		vec.Mul(r, r, w.Weight[b.lo:])
+	}
+	return r
 }

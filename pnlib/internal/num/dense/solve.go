@@ -49,6 +49,10 @@ func solve(l operand, b Matrix) {
 	}
 	b.Rows = l.Rows
 	b.mustHold(b.Rows, b.Cols)
+	if b.Stride == 1 && b.Rows*b.Rows <= threadedWork {
+		solveVector(l, b.Data[:b.Rows])
+		return
+	}
 	if b.Cols < blockSize {
 		solveByHalves(l, b, threadedProduct)
 		return
@@ -58,6 +62,40 @@ func solve(l operand, b Matrix) {
 		j := task * width
 		solveByHalves(l, b.View(0, j, b.Rows, min(width, b.Cols-j)), serialProduct)
 	})
+}
+
+// solveVector reads the triangle once, a few whole rows at a time.
+func solveVector(l operand, x []float64) {
+	for done := 0; done < len(x); done += triangleSize {
+		size, top := min(triangleSize, len(x)-done), done
+		if l.transposed {
+			top = len(x) - done - size
+		}
+		own, rows := x[top:][:size], Matrix{size, top, l.Stride, l.Data[top*l.Stride:]}
+		before := Of(1, top, x)
+		if l.transposed {
+			for i := size - 1; i >= 0; i-- {
+				row := rows.Data[i*l.Stride+top:][:i+1]
+				v := own[i] * (1 / row[i]) // the division then waits for nothing
+				own[i] = v
+				for k, entry := range row[:i] {
+					own[k] -= entry * v
+				}
+			}
+			weights := Of(1, size, own)
+			product(&before, &weights, &rows, false, subtract)
+			continue
+		}
+		column := Column(own)
+		dotProducts(&column, &rows, &before, 1, subtract)
+		for i, v := range own {
+			row := rows.Data[i*l.Stride+top:][:i+1]
+			for k, entry := range row[:i] {
+				v -= entry * own[k]
+			}
+			own[i] = v * (1 / row[i])
+		}
+	}
 }
 
 // threadedProduct is serialProduct with the rows of c shared out.
