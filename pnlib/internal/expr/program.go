@@ -178,11 +178,14 @@ func (c instruction) bulk() bool {
 	return ok
 }
 
+// BulkBlock is the most points that Map passes to a Bulk field at once.
+const BulkBlock = 8192
+
 // Map runs the program on inputs of any one length, on all cores.
 func (p *Program) Map(in [][]float64) [][]float64 {
 	block, task := 256, 2048
 	if slices.ContainsFunc(p.code, instruction.bulk) {
-		block, task = 8192, 8192
+		block, task = BulkBlock, BulkBlock
 	}
 	n := len(in[0])
 	out := make([][]float64, p.outputs)

@@ -80,10 +80,13 @@ func (p *Posterior) Variances(gradients dense.Matrix) []float64 {
 // SD returns the standard deviation at each point of an expression in u, linearised at the MAP.
 func (p *Posterior) SD(f *expr.Expr, x [][]float64) []float64 {
 	linear, sd := p.Linearise(f, p.MAP()), make([]float64, len(x[0]))
-	variances := func(d *space.Design) []float64 { return p.Variances(d.Gradients()) }
-	if len(sd) >= min(laplace.ManyPoints, 2*len(p.Theta)) {
-		variances = p.variances()
+	if len(sd) < expr.BulkBlock { // more may be one block of many
+		if few := p.Hessian.FewVariances(p.Scales, len(sd), func() *space.Design { return linear.At(x, nil) }); few != nil {
+			vec.Sqrt(sd, few)
+			return sd
+		}
 	}
+	variances := p.variances()
 	par.Ranges(len(sd), 256, func(_, lo, hi int) { vec.Sqrt(sd[lo:hi], variances(linear.At(space.Slice(x, lo, hi), nil))) })
 	return sd
 }

@@ -1,7 +1,11 @@
 package space
 
 import (
+	"math"
+	"slices"
+
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/num/par"
 	"github.com/pnlab/pnlab/pnlib/internal/num/sparse"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
@@ -134,4 +138,82 @@ func (h *Hierarchy) SetCovariance(f *Form, weights []float64, number int, block 
 		}
 	}
 	e.exchange(f, local, true)
+}
+
+// Functionals returns a design's rows, applied to Σ weights[k]·x_k, as functionals of x. They come box by box, and points lists each box's.
+func (h *Hierarchy) Functionals(d *Design, weights []float64) (locals []sparse.Local, points [][]int) {
+	var boxes []int
+	runs := map[int][]run{}
+	for _, r := range d.runs {
+		box := 0
+		for i, at := range h.space.split(r.cell) {
+			if i < len(h.axes) {
+				box = box*len(h.axes[i].intervals) + at*len(h.axes[i].intervals)/h.space.axes[i].cells
+			}
+		}
+		if runs[box] == nil {
+			boxes = append(boxes, box)
+		}
+		runs[box] = append(runs[box], r)
+	}
+	locals, points = make([]sparse.Local, len(boxes)), make([][]int, len(boxes))
+	par.Ranges(len(boxes), 16, func(_, lo, hi int) {
+		for k := lo; k < hi; k++ {
+			e := h.element(boxes[k])
+			var local dense.Matrix
+			local, points[k] = e.gather(d, runs[boxes[k]])
+			locals[k] = e.pullBack(local, weights, h.unknowns(e.box))
+			pads.Put(e.pad)
+		}
+	})
+	return locals, points
+}
+
+// gather returns the box's local functions (rows) at the points of some runs.
+func (e element) gather(d *Design, runs []run) (local dense.Matrix, points []int) {
+	for _, r := range runs {
+		for i := r.lo; i < r.hi; i++ {
+			points = append(points, i)
+		}
+	}
+	local, column := e.zeros(e.size, len(points)), 0
+	for _, r := range runs {
+		rows := []int{0}
+		for i, a := range d.space.axes {
+			first := d.space.split(r.cell)[i]*a.step - e.box[i].pairs[0].i
+			rows = outer(rows, a.p, func(row, j int) int { return row*e.box[i].size + first + j })
+		}
+		for point := r.lo; point < r.hi; point, column = point+1, column+1 {
+			rounding := 0.0 // stands for 0 in a function that ends at the point
+			for k := range rows {
+				rounding = max(rounding, 0x1p-51*math.Abs(d.rows.At(k, point)))
+			}
+			for k, row := range rows {
+				if v := d.rows.At(k, point); !(math.Abs(v) < rounding) {
+					local.Set(row, column, v)
+				}
+			}
+		}
+	}
+	return local, points
+}
+
+// pullBack turns functionals of the local functions into those of the box's unknowns, of which it leaves out any that they do not touch.
+func (e element) pullBack(local dense.Matrix, weights []float64, unknowns []int) sparse.Local {
+	var l sparse.Local
+	entries := e.take(len(unknowns) * local.Cols)[:0]
+	for k, weight := range weights {
+		if weight == 0 {
+			continue
+		}
+		part := kronecker(e.take, transposes(e.toLocal[k]), local)
+		for i := range part.Rows {
+			if row := part.Row(i); slices.ContainsFunc(row, func(v float64) bool { return v != 0 }) {
+				vec.Scale(row, weight, row)
+				l.Unknowns, entries = append(l.Unknowns, unknowns[e.starts[k]+i]), append(entries, row...)
+			}
+		}
+	}
+	l.Matrix = dense.Of(len(l.Unknowns), local.Cols, slices.Clone(entries))
+	return l
 }

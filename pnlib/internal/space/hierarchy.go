@@ -70,27 +70,33 @@ func (s *Space) newHierarchy(levels []int) *Hierarchy {
 	}
 	structure := sparse.Structure{Sizes: slices.Repeat([]int{1}, h.starts[len(levels)]), Centres: make([][]float64, len(s.axes))}
 	for e := range boxes {
-		var unknowns []int
 		box := h.box(e)
-		for k := range levels {
-			places := []int{0}
-			for i, in := range box {
-				places = outer(places, in.toLocal[k].cols, func(at, j int) int { return at*h.axes[i].toMultilevel[k].cols + in.first[k] + j })
-			}
-			for _, place := range places {
-				unknowns = append(unknowns, h.starts[k]+place)
-			}
-		}
 		for i, in := range box {
-			structure.Centres[i] = append(structure.Centres[i], float64(in.pairs[0].i))
+			// Of equal cuts the first is taken. Figures slice the last axis in half, and variances on the first cut are the cheapest.
+			axis := len(box) - 1 - i
+			structure.Centres[axis] = append(structure.Centres[axis], float64(in.pairs[0].i))
 		}
-		structure.Elements = append(structure.Elements, unknowns)
+		structure.Elements = append(structure.Elements, h.unknowns(box))
 	}
 	if len(s.axes) == 1 {
 		structure.Centres = nil
 	}
 	h.Analysis = sparse.Analyze(structure)
 	return h
+}
+
+// unknowns lists those of a box, level by level.
+func (h *Hierarchy) unknowns(box []*interval) (unknowns []int) {
+	for k := range h.levels {
+		places := []int{0}
+		for i, in := range box {
+			places = outer(places, in.toLocal[k].cols, func(at, j int) int { return at*h.axes[i].toMultilevel[k].cols + in.first[k] + j })
+		}
+		for _, place := range places {
+			unknowns = append(unknowns, h.starts[k]+place)
+		}
+	}
+	return unknowns
 }
 
 func (a *axis) hierarchy(levels []int, cells int) (h hierarchyAxis) {

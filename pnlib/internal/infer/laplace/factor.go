@@ -24,15 +24,14 @@ type Factor interface {
 	Apply(d dense.Matrix) dense.Matrix
 	// LogDet returns log det H.
 	LogDet() float64
-	// Variances prepares to give the variances at the points of any design, where the function's
-	// multilevel coefficients are scale∘ξ. That costs about as much as solves at ManyPoints points.
+	// FewVariances returns the variances at the points of a design, where the function's multilevel
+	// coefficients are scale∘ξ, by a solve for each. It returns nil if they are so many that Variances pays.
+	FewVariances(scale []float64, points int, design func() *space.Design) []float64
+	// Variances prepares to give them for any design.
 	Variances(s *space.Space, scale []float64) func(*space.Design) []float64
 
 	pack() (entries []float64, factored bool)
 }
-
-// ManyPoints is the number of points from which a Factor's Variances pay.
-const ManyPoints = 256
 
 // Solve returns H⁻¹b.
 func Solve(h Factor, b []float64) []float64 {
@@ -105,6 +104,14 @@ func (f Cholesky) LogDet() (sum float64) {
 		sum += 2 * math.Log(f.L.At(i, i))
 	}
 	return sum
+}
+
+// FewVariances implements Factor.
+func (f Cholesky) FewVariances(scale []float64, points int, design func() *space.Design) []float64 {
+	if points >= min(256, 2*f.Rank()) {
+		return nil
+	}
+	return SquaredNorms(Loadings(f, scale, design().Gradients()))
 }
 
 // Variances implements Factor, with the whole root in the local basis.

@@ -174,10 +174,41 @@ func (f *markovFactor) MulRootT(b dense.Matrix) dense.Matrix {
 
 func (f *markovFactor) LogDet() float64 { return f.logDet }
 
+// FewVariances allows a quarter of the work of Variances, as a figure asks several times.
+func (f *markovFactor) FewVariances(scale []float64, points int, design func() *space.Design) []float64 {
+	const each = 1e5 // the work on a point apart from its solve
+	limit := (2*f.Work()+1000*float64(f.Entries()))/4 - each*float64(points)
+	if limit < 0 {
+		return nil
+	}
+	return f.solveVariances(scale, design(), limit)
+}
+
+// unscaled returns the weight of each x_k in u.
+func (f *markovFactor) unscaled(scale []float64) []float64 {
+	weights := make([]float64, len(f.weights))
+	vec.Scale(weights, scale[0]/f.scale[0], f.weights)
+	return weights
+}
+
+// solveVariances returns nil if it would take more than so many multiply-adds.
+func (f *markovFactor) solveVariances(scale []float64, d *space.Design, limit float64) []float64 {
+	locals, points := f.Functionals(d, f.unscaled(scale))
+	squares, variances := f.cholesky.InverseSquares(locals, limit), make([]float64, d.Len())
+	if squares == nil {
+		return nil
+	}
+	for k, box := range points {
+		for j, point := range box {
+			variances[point] = squares[k][j]
+		}
+	}
+	return variances
+}
+
 // Variances holds the covariance of neighbouring local coefficients, from selected inversion.
 func (f *markovFactor) Variances(s *space.Space, scale []float64) func(*space.Design) []float64 {
-	covariance, weights := s.NewForm(), make([]float64, len(f.weights))
-	vec.Scale(weights, scale[0]/f.scale[0], f.weights)
+	covariance, weights := s.NewForm(), f.unscaled(scale)
 	_ = f.cholesky.SelectedInverse(context.Background(), func(element int, block dense.Matrix) { // only its context fails it
 		f.SetCovariance(covariance, weights, element, block)
 	})
@@ -190,7 +221,7 @@ func (f *markovFactor) Variances(s *space.Space, scale []float64) func(*space.De
 			}
 		}
 		if cancelled != nil {
-			for k, v := range SquaredNorms(Loadings(f, scale, d.Pick(cancelled).Gradients())) {
+			for k, v := range f.solveVariances(scale, d.Pick(cancelled), math.Inf(1)) {
 				variances[cancelled[k]] = v
 			}
 		}

@@ -34,11 +34,12 @@ func compareFactors(t interface{ Fatalf(string, ...any) }, s system, x [][]float
 		byRoot := dense.Gram(design.Times(v.Expand(dense.ScaleRows(sparse.MulRoot(dense.Identity(sparse.Rank())), s.scale))))
 		byRootT := dense.Gram(Loadings(sparse, s.scale, design.Gradients()).T())
 		byInversion, byDenseRoot := sparse.Variances(v, s.scale)(design), want.Variances(v, s.scale)(design)
+		bySolves := sparse.solveVariances(s.scale, design, math.Inf(1))
 		for i := range covariance.Rows {
 			for j, c := range covariance.Row(i) {
 				got := []float64{byRoot.At(i, j), byRootT.At(i, j)}
 				if i == j {
-					got = append(got, byInversion[i], byDenseRoot[i])
+					got = append(got, byInversion[i], byDenseRoot[i], bySolves[i])
 				}
 				for way, g := range got {
 					if !(math.Abs(g-c) <= tolerance*math.Sqrt(covariance.At(i, i)*covariance.At(j, j))) {

@@ -42,13 +42,19 @@ func (f *Factor) forward(b dense.Matrix) {
 			}
 			shares[c].release()
 		}
-		triangle, below := f.parts(fr)
-		own := x.View(0, 0, fr.pivots, x.Cols)
-		dense.SolveLower(triangle, own)
-		dense.SubProduct(x.View(fr.pivots, 0, below.Rows, x.Cols), below, own)
+		f.forwardFront(fr, x)
 		scatter(b, x, fr.unknowns[:fr.pivots])
 	})
 	shares[f.root()].release()
+}
+
+// forwardFront solves for a front's pivots, which it returns, and takes their share from its other rows.
+func (f *Factor) forwardFront(fr *front, x dense.Matrix) dense.Matrix {
+	triangle, below := f.parts(fr)
+	own := x.View(0, 0, fr.pivots, x.Cols)
+	dense.SolveLower(triangle, own)
+	dense.SubProduct(x.View(fr.pivots, 0, below.Rows, x.Cols), below, own)
+	return own
 }
 
 func (f *Factor) backward(b dense.Matrix) {
