@@ -86,6 +86,9 @@ func (r *run) resolve(p *piece, how newton) (_ *piece, _ diagnosis, exhausted bo
 		if futile || !r.affordable(outlines) || slices.Equal(outlines, outlinesOf(p.cells)) {
 			return p, d, true, nil
 		}
+		if r.thrifty() && r.strictness < 1 { // the misfit understates the error on a few large cells, and less so on many
+			r.strictness = min(1, r.strictness*math.Sqrt(float64(len(outlines))/float64(len(p.cells))))
+		}
 		effort := how
 		if r.hasty && p.shortOf(d) > 0.03 {
 			effort.most = 3
@@ -162,13 +165,24 @@ func (r *run) adapt(p *piece) (*Solution, error) {
 			r.pollution = limit * limit * 5 * excess / d.energy
 			continue
 		}
-		r.strictness *= max(d.total/limit, 1e-3) * max(0.02, 0.65/excess)
+		r.strictness *= max(d.total/limit, 1e-3) * max(0.02, r.aim(0.65)/excess)
 		if err := r.converge(p, newton{}); err != nil {
 			return nil, err
 		}
 		r.probe(p)
 	}
 }
+
+// aim returns the excess that a further pass should reach.
+func (r *run) aim(usual float64) float64 {
+	if r.thrifty() {
+		return 2 * usual
+	}
+	return usual
+}
+
+// thrifty reports whether each digit is dear, and the error only has to stay below a posterior's width.
+func (r *run) thrifty() bool { return r.dim == 3 && r.goal.accuracy == 0 && r.derivatives > 0 }
 
 func byDegree(a, b *cell) int { return a.degree - b.degree }
 

@@ -17,6 +17,8 @@ type search struct {
 	mesh   *slab
 	known  [][]float64 // roots on the mesh, spurious ones too
 	budget int         // of linearisations
+	// sharp holds the solutions so far at the search's accuracy, if that is well beyond the one asked for.
+	sharp []*piece
 }
 
 const mostSolutions = 16
@@ -38,11 +40,14 @@ func (r *run) deflate(first *Solution) ([]*Solution, error) {
 	}
 	allowance := min(max(int(1.5e9)/(p.work*p.cells[0].unknowns+p.length*5000), 25), 250)
 	s := &search{run: &coarse, mesh: p.slab, known: [][]float64{p.c}, budget: allowance}
+	if err == nil && r.goal.relative > 5*coarse.goal.relative {
+		s.sharp = []*piece{p}
+	}
 	// Each solution is the centre of new starts.
 	for centres := [][]float64{p.c}; len(centres) > 0; centres = centres[1:] {
 		starts := s.starts(centres[0])
 		if len(solutions) == 1 && starts != nil {
-			starts = append(s.relaxed(centres[0], starts[0]), starts...)
+			starts = slices.Concat(s.opposed(centres[0], starts[0]), s.relaxed(centres[0], starts[0]), starts)
 		}
 		for ; len(starts) > 0 && s.budget > 0 && len(solutions) < mostSolutions && r.ctx.Err() == nil; starts = starts[1:] {
 			root := s.newton(starts[0])
@@ -152,6 +157,18 @@ func (s *search) starts(centre []float64) []start {
 		}
 	}
 	return append(roots, bends...)
+}
+
+// opposed returns starts at which the highest derivative of an implicit equation has one sign throughout, and so may lead to its other root.
+func (s *search) opposed(centre []float64, like start) (starts []start) {
+	if !s.implicit() {
+		return nil
+	}
+	for _, g := range s.shapes(s.mesh, s.levels(s.mesh.cells)) {
+		c := s.mesh.fill(g)
+		starts = append(starts, start{c, like.scale, s.mesh.norm(shifted(c, -1, centre), like.scale)})
+	}
+	return starts
 }
 
 // relaxed returns starts near the stable solutions on either side of a solution that is unstable in many directions, from
@@ -264,18 +281,21 @@ func (s *search) newton(from start) []float64 {
 
 // confirm refines a root of the coarse mesh. It returns nil if that is spurious, or leads to a known solution.
 func (s *search) confirm(r *run, root []float64, solutions []*Solution) *Solution {
-	isNew := func(p *piece) bool {
-		return !slices.ContainsFunc(solutions, func(known *Solution) bool {
-			return p.norm(shifted(p.c, -1, p.fill(known.pieces[0].transfer(known.c))), p.tolerance) < 5
-		})
+	distance := func(p, known *piece) float64 {
+		return p.norm(shifted(p.c, -1, p.fill(known.transfer(known.c))), p.tolerance)
 	}
 	p, err := s.solveOn(s.mesh.cells, nil, s.mesh, s.mesh.transfer(root), newton{most: 6})
-	if err != nil {
+	if err != nil || p.switches() {
 		return nil
 	}
 	p, _, exhausted, err := s.resolve(p, newton{most: 8})
 	if s.budget -= 5; err != nil || exhausted {
 		return nil
+	}
+	sharp := p
+	apart := s.sharp != nil && !slices.ContainsFunc(s.sharp, func(known *piece) bool { return distance(sharp, known) < 15 })
+	isNew := func(p *piece) bool {
+		return apart || !slices.ContainsFunc(solutions, func(known *Solution) bool { return distance(p, known.pieces[0]) < 5 })
 	}
 	exact := *r
 	exact.iterations = 0
@@ -283,8 +303,34 @@ func (s *search) confirm(r *run, root []float64, solutions []*Solution) *Solutio
 		return nil
 	}
 	found, err := exact.adapt(p)
-	if err != nil || !isNew(found.pieces[0]) {
+	if err != nil || !isNew(found.pieces[0]) || found.pieces[0].switches() {
 		return nil
 	}
+	if s.sharp != nil {
+		s.sharp = append(s.sharp, sharp)
+	}
 	return found
+}
+
+// switches reports whether a highest derivative jumps across a face to another root of an implicit
+// equation. Each cell could make its own choice, so such functions are as many as the meshes, and count as no solution.
+func (p *piece) switches() bool {
+	var jump, size float64
+	for _, t := range p.interior.terms {
+		if !p.isState(t.Variable) || t.Order.Order() < p.orders[t.row] || !p.implicit() {
+			continue
+		}
+		for _, j := range p.links {
+			if len(j.patches) < 2 || j.form() != p.faces[j.axis] {
+				continue
+			}
+			var sides [2][]float64
+			for side, at := range j.patches {
+				sides[side] = p.inCell(p.c, j.cells[side], t.Variable, at.cell.inner.points(at.xi), nil)
+				size = max(size, vec.RMS(sides[side])/p.scale[t.Unknown])
+			}
+			jump = max(jump, vec.RMS(shifted(sides[0], -1, sides[1]))/p.scale[t.Unknown])
+		}
+	}
+	return jump > size/2
 }

@@ -49,7 +49,7 @@ func (r *run) integrate(start guess) (*Solution, error) {
 			}
 			excess = min(excess, 100)
 		}
-		r.strictness *= max(1e-4, byDim(r.dim, 0.3, 0.55, 0.55)/excess)
+		r.strictness *= max(1e-4, r.aim(byDim(r.dim, 0.3, 0.55, 0.55))/excess)
 	}
 }
 

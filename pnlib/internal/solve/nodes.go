@@ -9,6 +9,7 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
+	"github.com/pnlab/pnlab/pnlib/internal/space"
 )
 
 // nodes are points of the reference box [−1, 1]^d, with the basis of one degree. Within a cell a table of the whole
@@ -171,7 +172,7 @@ type product struct {
 func (n *nodes) addGalerkin(out dense.Matrix, terms []product) {
 	space := borrow()
 	defer space.release()
-	constant, varying := out, dense.Matrix{}
+	constant, varying, large := out, dense.Matrix{}, n.cut() && out.Rows*n.size() > 1<<15
 	if n.cut() && slices.ContainsFunc(terms, func(t product) bool { return t.values == nil }) {
 		constant = space.matrix(out.Rows, out.Cols)
 		defer dense.MulAdd(out, constant, n.mass)
@@ -179,7 +180,7 @@ func (n *nodes) addGalerkin(out dense.Matrix, terms []product) {
 	for _, t := range terms {
 		if t.values == nil {
 			addDerivative(constant, len(n.xi), n.degree, t.order, t.factor)
-		} else if len(n.axes) < 2 {
+		} else if len(n.axes) < 2 && !large {
 			if varying.Rows == 0 {
 				varying = space.matrix(out.Rows, n.size())
 			}
@@ -188,11 +189,46 @@ func (n *nodes) addGalerkin(out dense.Matrix, terms []product) {
 			dense.RowProductsAdd(varying, n.table(t.order), single(weights))
 		}
 	}
-	if len(n.axes) > 1 && slices.ContainsFunc(terms, func(t product) bool { return t.values != nil }) {
+	switch {
+	case !slices.ContainsFunc(terms, func(t product) bool { return t.values != nil }):
+	case large:
+		n.addCutGalerkin(out, terms)
+	case len(n.axes) > 1:
 		n.addProductGalerkin(out, terms)
-	}
-	if varying.Rows > 0 {
+	default:
 		dense.DotsAdd(out, varying, n.test())
+	}
+}
+
+// addCutGalerkin is addGalerkin for the terms that vary, a few nodes at a time.
+func (n *nodes) addCutGalerkin(out dense.Matrix, terms []product) {
+	kept, room := borrow(), borrow()
+	defer kept.release()
+	defer room.release()
+	sums := kept.matrix(out.Rows, out.Cols)
+	for lo := 0; lo < n.size(); lo += pointsAtOnce {
+		room.reset()
+		hi := min(lo+pointsAtOnce, n.size())
+		xi, varying, weights := space.Slice(n.xi, lo, hi), room.matrix(out.Rows, hi-lo), room.raw(hi-lo)
+		for _, t := range terms {
+			if t.values != nil {
+				part := borrow()
+				vec.Scale(weights, t.factor, t.values[lo:hi])
+				dense.RowProductsAdd(varying, tabulate(n.degree, t.order, xi, part), single(weights))
+				part.release()
+			}
+		}
+		if n.orthonormal.Rows > 0 {
+			dense.DotsAdd(out, varying, columns(n.orthonormal, lo, hi-lo))
+			continue
+		}
+		vec.Mul(weights, n.root[lo:hi], n.root[lo:hi])
+		scaleColumns(varying, weights)
+		dense.DotsAdd(sums, varying, tabulate(n.degree, expr.Index{}, xi, room))
+	}
+	if n.orthonormal.Rows == 0 {
+		divideT(sums, n.mass)
+		accumulate(out, 1, sums)
 	}
 }
 

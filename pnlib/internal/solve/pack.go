@@ -103,16 +103,31 @@ func Unpack(p *Problem, theta []float64, arrays map[string]dense.Matrix) (*Solut
 	if err != nil {
 		return nil, err
 	}
-	whole, c, err := s.unpackLayout(arrays, "")
+	return s.unpack(theta, arrays, nil)
+}
+
+// Restored returns the solution as Unpack gives it, to the last digit.
+func (s *Solution) Restored(p *Problem, theta []float64) (*Solution, error) {
+	if s.system.dim < 3 || s.system.marching || s.Open() > 0 {
+		return Unpack(p, theta, s.Pack())
+	}
+	// A solid's cells are dear to cut, and do not depend on how they came about.
+	return s.system.unpack(theta, s.Pack(), map[string][]*cell{"": s.whole.cells, "error_": s.estimate().cells})
+}
+
+func (s *system) unpack(theta []float64, arrays map[string]dense.Matrix, known map[string][]*cell) (*Solution, error) {
+	whole, c, err := s.unpackLayout(arrays, "", known[""])
 	if g := arrays["goal"]; err != nil || len(theta) != s.parameters() || g.Rows != 1 || g.Cols != 2 {
 		return nil, errDamaged
 	}
 	r := &run{system: s, ctx: context.Background(), in: inputs{theta: dense.Column(slices.Clone(theta))}, goal: goal{arrays["goal"].At(0, 0), arrays["goal"].At(0, 1)}, strictness: 1}
-	s.expansion = whole.series
+	if known == nil {
+		s.expansion = whole.series
+	}
 	solution := r.solution(s.slice(whole.cells, c))
 	if arrays["error_cells"].Rows > 0 {
 		e := &estimate{rounding: arrays["error_rounding"].Data}
-		if e.layout, e.c, err = s.unpackLayout(arrays, "error_"); err != nil || len(e.rounding) != s.States {
+		if e.layout, e.c, err = s.unpackLayout(arrays, "error_", known["error_"]); err != nil || len(e.rounding) != s.States {
 			return nil, errDamaged
 		}
 		solution.estimate = func() *estimate { return e }
@@ -141,7 +156,7 @@ func (s *system) slice(cells []*cell, c []float64) (pieces []*piece) {
 // unpackPin returns the system with one more pin.
 func (s *system) unpackPin(p *Problem, arrays map[string]dense.Matrix, prefix string) (*system, error) {
 	row := arrays[prefix+"pin"].Row(0)
-	m, c, err := s.unpackLayout(arrays, prefix)
+	m, c, err := s.unpackLayout(arrays, prefix, nil)
 	if err != nil || len(row) != 5 || !(row[3] >= 0 && row[3] < float64(s.States)) {
 		return nil, errDamaged
 	}
@@ -152,7 +167,7 @@ func (s *system) unpackPin(p *Problem, arrays map[string]dense.Matrix, prefix st
 	return newSystem(p, next)
 }
 
-func (s *system) unpackLayout(arrays map[string]dense.Matrix, prefix string) (*layout, []float64, error) {
+func (s *system) unpackLayout(arrays map[string]dense.Matrix, prefix string, cells []*cell) (*layout, []float64, error) {
 	table, c := arrays[prefix+"cells"], arrays[prefix+"coefficients"]
 	if table.Rows == 0 || table.Cols != 1+4*s.dim || c.Rows != 1 {
 		return nil, nil, errDamaged
@@ -178,7 +193,10 @@ func (s *system) unpackLayout(arrays map[string]dense.Matrix, prefix string) (*l
 	if size != c.Cols {
 		return nil, nil, errDamaged
 	}
-	cells, coefficients := s.build(outlines, nil), slices.Clone(c.Row(0))
+	coefficients := slices.Clone(c.Row(0))
+	if cells == nil {
+		cells = s.build(outlines, nil)
+	}
 	if len(cells) != len(outlines) {
 		return nil, nil, errDamaged
 	}

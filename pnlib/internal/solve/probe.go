@@ -20,7 +20,7 @@ type probe struct {
 
 func (r *run) probe(p *piece) {
 	p.probes = make([]*probe, len(r.directions))
-	if len(p.probes) > 0 && !r.linear && p.norm(shifted(p.c, -1, p.lin.at), p.scale) > 1e-3 {
+	if len(p.probes) > 0 && !r.linear && p.norm(shifted(p.c, -1, p.lin.at), p.scale) > max(1e-3, r.derivatives/10) {
 		if lin, err := p.linearise(r.ctx, p.c, p.earlier(), r.in, p.scale); err == nil {
 			p.lin = lin
 		}

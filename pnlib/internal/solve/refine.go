@@ -180,6 +180,8 @@ func (r *run) raised(p *piece) []*cell {
 		switch o.degree += r.rise(); {
 		case !r.marching && c != nil && c.singular():
 			outlines = append(outlines, r.approach(o, k.inner, c, 1+int(0.55/c.exponent), o.degree)...)
+		case r.thrifty() && len(p.cells) > 16: // the shortfall has to stand in for smaller cells
+			outlines = append(outlines, o)
 		case s.decay > smoothDecay && s.tail > max(worst*byDim[float64](r.dim, 0, 1e-3, 0.1), 1e-27):
 			outlines = append(outlines, r.halve(o, k.inner, s.directions())...)
 		default:

@@ -24,6 +24,8 @@ type slab struct {
 	volume float64
 	// expanded returns the residual (columns) of each function of the expansion.
 	expanded func() dense.Matrix
+	// fixedPulls serves every solution on the slab, if the system is additive.
+	fixedPulls memo[struct{}, []pull]
 }
 
 // joint is a link within a slab.

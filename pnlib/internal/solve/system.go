@@ -30,7 +30,8 @@ type system struct {
 	marching bool // along the last axis
 	linear   bool // in the states
 	constant bool // the slopes in the states hold no unknown at all
-	affine   bool // nor do those in the inputs
+	additive bool // those in the inputs hold none
+	affine   bool // both
 
 	features func() []feature
 
@@ -156,13 +157,14 @@ func (s *system) continuity(axis int, fluxes [][]*expr.Expr) *form {
 }
 
 func (s *system) classify() {
-	s.linear, s.constant, s.affine = true, true, true
+	s.linear, s.constant, s.additive, s.affine = true, true, true, true
 	for _, f := range slices.Concat([]*form{s.interior}, s.sides, s.interfaces) {
 		if f == nil {
 			continue
 		}
 		for _, t := range f.terms {
 			s.affine = s.affine && !t.slope.HasU()
+			s.additive = s.additive && !(s.input(t.Variable) >= 0 && t.slope.HasU()) && s.lead(f, t.row) < 0
 			if s.isState(t.Variable) && t.slope.HasU() {
 				s.constant = false
 				s.linear = s.linear && !s.nonlinear(t)
@@ -175,7 +177,15 @@ func (s *system) classify() {
 		side := s.Domain.Sides[c.Side]
 		return side.Axis == last && side.End == 1
 	})
-	s.marching = (s.Domain.Time || s.dim == 1) && given >= needed && given > 0 && !ends && len(s.pins) == 0
+	s.marching = (s.Domain.Time || s.dim == 1 && !s.implicit()) && given >= needed && given > 0 && !ends && len(s.pins) == 0
+}
+
+// implicit reports whether an equation is nonlinear in a highest derivative, which may then have several values at each point.
+func (s *system) implicit() bool {
+	return slices.ContainsFunc(s.interior.terms, func(t term) bool {
+		m := t.Order.Order()
+		return s.isState(t.Variable) && m > 0 && m == s.orders[t.row] && !t.slope.Slope(t.Variable).IsZero()
+	})
 }
 
 // nonlinear reports whether a term's slope depends on the states.

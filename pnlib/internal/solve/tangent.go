@@ -38,7 +38,11 @@ func (s *Solution) linearise() []*tangent {
 				return nil
 			}
 		}
-		tangents[i] = &tangent{lin, span{at, p.size}, sync.OnceValue(func() []pull { return p.pulls(in) })}
+		pulls := func() []pull { return p.pulls(in) }
+		if s.system.additive {
+			pulls = func() []pull { return p.fixedPulls.get(struct{}{}, func() []pull { return p.pulls(in) }) }
+		}
+		tangents[i] = &tangent{lin, span{at, p.size}, sync.OnceValue(pulls)}
 		at += p.size
 	}
 	return tangents

@@ -19,30 +19,44 @@ func (s *setup) negligible() float64 { return []float64{0.05, 0.1, 0.3}[s.equati
 
 // loosest bounds that error, as a share of a state's variation.
 func (s *setup) loosest() float64 {
-	if s.regression != nil && s.equations.Domain.Dim() == 3 {
-		return 0.025
+	if s.regression != nil {
+		return []float64{0.01, 0.02, 0.08}[s.equations.Domain.Dim()-1]
 	}
 	return 5 * coarse
 }
 
-// adapt refines the mesh until the solver's error is negligible beside the states' response to a change of θ.
-func (m *mode) adapt(ctx context.Context, change []float64) error {
+// widthDraws is the number of draws that show how wide a posterior is.
+const widthDraws = 8
+
+// adapt refines the mesh until the solver's error is negligible beside the states' response to some changes of θ (columns).
+func (m *mode) adapt(ctx context.Context, changes dense.Matrix) error {
 	for range 3 {
 		from := m.factored()
-		tangent, wanted := from.Tangent(dense.Column(change)), math.Inf(1)
+		tangent, wanted := from.Tangent(changes), math.Inf(1)
 		for k, values := range expr.Eval(m.probes, from.States()...) {
-			moved := tangent.Values(expr.Variable{Unknown: k}.Expr(), m.probes).Data
-			if share := math.Sqrt(vec.Distance2(moved, values)/float64(len(values))) / deviation(values); share > 0 {
+			moved := tangent.Values(expr.Variable{Unknown: k}.Expr(), m.probes)
+			for i, centre := range values {
+				vec.Affine(moved.Row(i), 1, moved.Row(i), -centre)
+			}
+			if share := vec.RMS(moved.Data) / deviation(values); share > 0 {
 				m.response = max(m.response, share)
 				wanted = min(wanted, max(m.negligible()*share, 1e-10), m.loosest())
 			}
 		}
-		if m.adapted = true; m.accuracy.Relative < 2*wanted {
+		if m.adapted = true; m.accuracy.Relative < 2*wanted && !m.accuracy.Unchecked {
 			return nil
 		}
-		m.accuracy.Relative = wanted
+		draft := m.accuracy.Unchecked
+		if m.accuracy.Relative, m.accuracy.Unchecked = min(wanted, m.accuracy.Relative), false; draft {
+			m.accuracy.Relative, m.accuracy.Derivatives = min(wanted, m.loosest()), fair
+		}
 		if refined, err := m.solution.Refine(ctx, m.accuracy); err == nil {
 			m.solution = refined
+		} else if draft {
+			return err
+		}
+		if draft {
+			return nil
 		}
 		// Where the accuracy is out of reach the solution stays, and its error bar goes into the result.
 		if ctx.Err() != nil {
@@ -54,19 +68,23 @@ func (m *mode) adapt(ctx context.Context, change []float64) error {
 
 // resolve refines the mesh, and the spaces of the unknown functions, until neither matters to the posterior.
 func (m *mode) resolve(ctx context.Context) (*mode, error) {
-	if m.accuracy.Derivatives == rough && len(m.terms) > 0 { // the search never had cause to leave its first mesh
+	if m.accuracy.Derivatives == rough && len(m.terms) > 0 && !m.drafts() { // the search never had cause to leave its first mesh
 		if refined, err := m.solution.Refine(ctx, m.passing()); err == nil {
 			m.solution = refined
 		}
 	}
 	m.resolving = true
+	draws := 1
+	if m.regression != nil {
+		draws = widthDraws
+	}
 	var (
 		weighed *mode // where the levels that are left out were weighed, while that holds
 		mean    []float64
 	)
 	for round := 0; len(m.v) > 0; round++ {
 		if len(m.terms) > 0 || !m.adapted {
-			if err := m.adapt(ctx, m.blocks.push(m.v, m.factor.root(laplace.Normals(len(m.v), 0, 1, 2))).Data); err != nil {
+			if err := m.adapt(ctx, m.blocks.push(m.v, m.factor.root(laplace.Normals(len(m.v), 0, draws, 2)))); err != nil {
 				return nil, err
 			}
 		}
@@ -123,7 +141,7 @@ func (m *mode) resolve(ctx context.Context) (*mode, error) {
 	var err error
 	if len(m.v) > 0 {
 		// The Gaussian is taken from the solution as it is stored, so that a saved result opens with the very same numbers.
-		if m.solution, err = solve.Unpack(m.system(), m.blocks.theta(m.v), m.solution.Pack()); err == nil && !m.keepsJacobian() {
+		if m.solution, err = m.solution.Restored(m.system(), m.blocks.theta(m.v)); err == nil && !m.keepsJacobian() {
 			err = m.linearise()
 		} else if err == nil {
 			m.residuals, m.linearised = m.terms.residuals(m.functions()), m.solution
@@ -160,7 +178,8 @@ func (m *mode) tighten(ctx context.Context) {
 		z, _ := standardised(errors, sd)
 		// Errors are not independent, but cannot count for more than the coordinates that could absorb them.
 		excess := math.Sqrt(vec.Dot(z, z)/float64(min(len(z), len(m.v)))) / max(0.1, m.negligible())
-		if excess > 1 && tries < 3 {
+		// A source absorbs them, and passes on no more than adapt has allowed.
+		if excess > 1 && tries < 3 && !m.drafts() {
 			o := m.accuracy
 			o.Relative /= min(2*excess, 30)
 			if refined, err := m.solution.Refine(ctx, o); err == nil {

@@ -30,7 +30,7 @@ import (
 func (e *exact) condition(ctx context.Context, share float64) (samples []*conditioned, evidences []float64) {
 	worth := []float64{600, 200, 200}[e.components[0].equations.Domain.Dim()-1]
 	for k, c := range e.components {
-		if c.blocks.functional() {
+		if c.blocks.functional() || c.affine {
 			worth = max(worth, 500)
 		}
 		if !c.suitsConditioning() ||
@@ -38,7 +38,7 @@ func (e *exact) condition(ctx context.Context, share float64) (samples []*condit
 			return nil, nil
 		}
 		s := c.newConditioned(ctx, len(e.components) == 1)
-		if !s.fill(ctx, max(20, worth*e.weights[k]), share) {
+		if s.approximate = share < 0.1; !s.fill(ctx, max(20, worth*e.weights[k]), share) {
 			return nil, nil
 		}
 		_, total := s.weights()
@@ -116,13 +116,16 @@ func (s *conditioned) worth() float64 {
 type conditioned struct {
 	*component
 	alone bool // there is no other mode
+	// approximate allows the determinants' ratio to be taken for a constant, steady says that it is, and ratio is then its log.
+	approximate, steady bool
+	ratio               float64
 	// used lists the readings that have weight.
 	used []int
 	// blend, unless empty, has a row for each of the combinations of the readings that stand in for those, and owners holds its term.
 	blend  dense.Matrix
 	owners []int
-	// directions is the change of v for each entry of λ, and gram is AAᵀ.
-	directions, gram dense.Matrix
+	// directions is the change of v for each entry of λ, pushed that of θ at the mode, and gram is AAᵀ.
+	directions, pushed, gram dense.Matrix
 	// grids holds, for each term whose σ is open, the law that log σ is drawn from.
 	grids []grid
 
@@ -162,7 +165,7 @@ func (s *conditioned) weights() (weights []float64, total float64) {
 // fill adds draws until they are worth so many independent ones, and reports whether that is within reach.
 func (s *conditioned) fill(ctx context.Context, wanted, share float64) bool {
 	const pilot, enough = 48, 60
-	if share < 0.1 && !s.blocks.functional() {
+	if s.approximate && !s.blocks.functional() {
 		share = 0.015 // the walkers do worse still where u hangs on the source's last digits, which makes the determinant erratic
 	}
 	for count, stalled := pilot, 0; ctx.Err() == nil; {
@@ -197,6 +200,14 @@ type start struct {
 func (d start) solve(gaps []float64) {
 	dense.SolveLower(d.factor, dense.Column(gaps))
 	dense.SolveLowerT(d.factor, dense.Column(gaps))
+}
+
+// logDet returns log |M|.
+func (d start) logDet() (sum float64) {
+	for i := range d.sd {
+		sum += 2 * math.Log(d.factor.At(i, i))
+	}
+	return sum
 }
 
 // draw makes one from standard normals, which it overwrites. The first open σ is at a given place in its law.
@@ -256,19 +267,37 @@ func (s *conditioned) add(ctx context.Context, count int, seed uint64) (stalled 
 		starts[j] = s.draw(ctx, normals.Row(j), place, random)
 	}
 	lambdas, logs, points := dense.New(count, s.size()), make([]float64, count), make([][]float64, count)
+	if s.affine { // nothing need be solved
+		lambdas = s.linearised(starts)
+		for j, d := range starts {
+			points[j] = s.points(starts, []int{j}, lambdas.View(j, 0, 1, lambdas.Cols)).Data
+			logs[j] = s.weigh(d, lambdas.Row(j), points[j], 0)
+		}
+		s.drawn, s.logs = append(s.drawn, points...), append(s.logs, logs...)
+		return 0
+	}
 	if s.blend.Rows > 0 { // a draw from a function's prior is far too wild for a chord
 		lambdas = s.linearised(starts)
 	}
 	solved, lost := s.roomy().Steer(ctx, lambdas, s.steering(s.v, starts, start.solve))
-	par.For(count, func(_, j int) {
+	ratios := make([]float64, count) // the log of the weights' parts from the determinant
+	finish := func(j int) {
 		const tries = 4
 		d, lambda := starts[j], lambdas.View(j, 0, 1, lambdas.Cols)
 		for try := 0; ctx.Err() == nil; try++ {
-			points[j], logs[j] = s.points(starts[j:], []int{0}, lambda).Data, math.Inf(-1)
+			points[j], logs[j], ratios[j] = s.points(starts[j:], []int{0}, lambda).Data, math.Inf(-1), math.NaN()
+			if s.steady && !lost[j] && solved.Exists(j) {
+				logs[j] = s.weigh(d, lambda.Row(0), points[j], s.ratio)
+				return
+			}
 			solution := solved.Solution(j)
 			slopes, rest := s.slopes(d, points[j], solution)
 			if slopes != nil && !lost[j] {
-				logs[j] = s.weigh(d, lambda.Row(0), points[j], slopes) + rest
+				// The determinant changes its sign at a fold, past which the draw is another mode's.
+				if logDet, sign := slopes.LogDet(); sign > 0 || s.alone {
+					ratios[j] = d.logDet() - logDet
+					logs[j] = s.weigh(d, lambda.Row(0), points[j], ratios[j]) + rest
+				}
 			}
 			if slopes == nil || !lost[j] || try == tries {
 				return
@@ -280,25 +309,30 @@ func (s *conditioned) add(ctx context.Context, count int, seed uint64) (stalled 
 			solved.Set(j, again, 0)
 			lost[j] = failed[0]
 		}
-	})
+	}
+	done := 0
+	if first == 0 && s.approximate && s.alone && s.blend.Rows == 0 {
+		// Each determinant needs factors of its own. Like the test for a Gaussian, a correction passes over weights that barely vary.
+		done = min(count, 16)
+		par.For(done, func(_, j int) { finish(j) })
+		s.steady, s.ratio = deviation(ratios[:done]) < 0.12, vec.Sum(ratios[:done])/float64(done)
+	}
+	par.For(count-done, func(_, j int) { finish(done + j) })
 	s.drawn, s.logs, s.solved = append(s.drawn, points...), append(s.logs, logs...), s.solved.Join(solved)
 	return len(slices.DeleteFunc(lost, func(lost bool) bool { return !lost }))
 }
 
-// weigh returns the log of a draw's weight.
-func (s *conditioned) weigh(d start, lambda, v []float64, slopes *mat.LU) float64 {
-	z, log := s.inUse(dense.Product(dense.Of(1, len(v), v), s.jacobian)).Data, d.log
+// weigh returns the log of a draw's weight, given that of |M|/|∇G(ξ)·Aᵀ + S²|.
+func (s *conditioned) weigh(d start, lambda, v []float64, ratio float64) float64 {
+	z := s.inUse(dense.Product(dense.Of(1, len(v), v), s.jacobian)).Data
 	for i, sd := range d.sd {
 		z[i] += d.noise[i] + sd*sd*lambda[i]
-		log += math.Log(d.factor.At(i, i))
 	}
 	dense.SolveLower(d.factor, dense.Column(z))
-	// The determinant changes its sign at a fold, past which the draw is another mode's.
-	logDet, sign := slopes.LogDet()
-	if log -= logDet + (noise.Model{}).Loss(z, 1); !vec.Finite(log) || sign < 0 && !s.alone {
-		return math.Inf(-1)
+	if log := d.log + ratio - d.logDet()/2 - (noise.Model{}).Loss(z, 1); vec.Finite(log) {
+		return log
 	}
-	return log
+	return math.Inf(-1)
 }
 
 // pick returns some of the draws, which may repeat. It overwrites their list.
@@ -308,9 +342,12 @@ func (s *conditioned) pick(members []int, seed uint64) posterior.Ensemble {
 		members[j], _ = slices.BinarySearch(kept, member)
 	}
 	v := dense.Of(len(kept), len(s.scale), slices.Concat(vec.Pick(s.drawn, kept)...)).T()
-	e, solved := s.ensemble(s.unshifted(v), laplace.Normals(1, 0, len(kept), seed+1).Data, true), s.solved.Pick(kept)
+	e := s.ensemble(s.unshifted(v), laplace.Normals(1, 0, len(kept), seed+1).Data, true)
+	if s.affine {
+		return posterior.Select(e, members)
+	}
 	// The inputs are taken from the coordinates as they are stored, so that a saved result opens with the very same numbers.
-	solved = s.roomy().UnpackEnsemble(s.blocks.thetas(s.shifted(e.w)), solved.Pack())
+	solved := s.roomy().UnpackEnsemble(s.blocks.thetas(s.shifted(e.w)), s.solved.Pick(kept).Pack())
 	e.rough, e.stored, e.solutions = true, true, func() *solve.Ensemble { return solved }
 	return posterior.Select(e, members)
 }

@@ -110,6 +110,9 @@ const coarse = 2e-3
 // rough is the relative error in the derivatives that will do far from a mode.
 const rough = 0.1
 
+// fair is that which will do for a variance.
+const fair = 0.03
+
 // Fit returns the posterior. If its mixture is Bare, the Source can correct it.
 func Fit(ctx context.Context, p Problem) (*Result, error) {
 	s, direct := newSetup(p)
@@ -180,7 +183,11 @@ func (s *setup) prepare(ctx context.Context, p Problem, rows model.Data) (*mode,
 		if s.regression != nil { // u is usually known about as well as the source's largest coefficients are
 			m.accuracy.Relative = max(1e-7, min(s.loosest(), s.negligible()*s.regression.Noise()/vec.RMS(source.law.Mean)/math.Sqrt(float64(len(source.law.Mean)))*2))
 			if len(p.Unknowns) == 0 {
-				m.accuracy.Derivatives = 0.03
+				m.accuracy.Derivatives = fair
+			}
+			// Where solves are dear, a draft serves until the posterior's width is known.
+			if region.Dim() == 3 {
+				m.accuracy.Relative, m.accuracy.Derivatives, m.accuracy.Unchecked = s.loosest(), rough, true
 			}
 		}
 	}

@@ -115,6 +115,12 @@ func (m *mode) moved(ctx context.Context, v []float64) (*mode, error) {
 	if next.v, next.shared = v, false; m.path != nil {
 		return &next, next.trace()
 	}
+	// A linear equation keeps its factors, and the last steps keep the error bar.
+	if m.resolving && m.drafts() {
+		if near := m.nudged(ctx, v); near != nil {
+			return near, nil
+		}
+	}
 	var err error
 	if next.solution, err = m.solution.At(ctx, m.blocks.theta(v)); err != nil && ctx.Err() == nil && m.equations.Domain.Time {
 		// An initial-value problem has one branch, which a fresh mesh may reach.
@@ -312,7 +318,7 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 		vec.Sub(adapted, adapted, m.v)
 		// While a stationary problem's predictions are far off, the mesh does not matter.
 		far := m.reach(adapted) > 0.3 && (m.equations.Domain.Time || fall < float64(len(sd)) || i%4 == 3)
-		if far && !m.affine && m.path == nil {
+		if far && !m.affine && m.path == nil && !m.drafts() {
 			if refined, err := m.solution.Refine(ctx, m.passing()); err == nil {
 				m.solution = refined
 			}

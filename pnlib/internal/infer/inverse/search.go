@@ -57,6 +57,9 @@ func search(ctx context.Context, branches []*mode) ([]*mode, error) {
 	for _, m := range branches {
 		err := m.unshrink(ctx)
 		if err == nil {
+			err = m.adaptToSource(ctx)
+		}
+		if err == nil {
 			var optima []*mode
 			optima, err = m.optima(ctx)
 			found = append(found, optima...)

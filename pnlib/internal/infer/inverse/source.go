@@ -82,13 +82,6 @@ func (m *mode) unshrink(ctx context.Context) error {
 	for {
 		_, at := m.blocks[:m.source].each(nil)
 		s := b.law.Space
-		white := laplace.Normals(s.Dim(), 0, 1, 1)
-		vec.Scale(white.Data, f.Noise(), white.Data)
-		change := make([]float64, len(m.blocks.theta(m.v)))
-		copy(change[at:], s.Expand(white).Data)
-		if err := m.adapt(ctx, change); err != nil {
-			return err
-		}
 		x := halton(m.equations.Domain, max(24, min(s.Dim()/2, 400)))
 		greens := s.Reduce(m.solution.Jacobian(u, x).View(at, 0, s.Size(), len(x[0])))
 		norms := columnSquares(greens)
@@ -142,6 +135,22 @@ func (m *mode) unshrink(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// adaptToSource adapts the mesh to the width that the rows leave the source.
+func (m *mode) adaptToSource(ctx context.Context) error {
+	if m.regression == nil || m.drafts() && len(m.terms) > 0 { // the readings may yet narrow it
+		return nil
+	}
+	at, _ := m.blocks[:m.source].each(nil)
+	changes, own := dense.New(len(m.v), widthDraws), laplace.Normals(m.blocks[m.source].law.Dim(), 0, widthDraws, 1)
+	copy(changes.Data[at*widthDraws:], own.Data)
+	return m.adapt(ctx, m.blocks.push(m.v, changes))
+}
+
+// drafts reports whether the source is all that is unknown, and solves are so dear that the search keeps to its first mesh.
+func (m *mode) drafts() bool {
+	return m.regression != nil && len(m.blocks) == 1 && m.equations.Domain.Dim() == 3
 }
 
 // settleOnBranch moves the solution to the centre of the coordinates or, if its branch ends before that, to a draw that it reaches.

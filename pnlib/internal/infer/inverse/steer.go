@@ -27,6 +27,7 @@ func (c *component) steerable() *conditioned {
 	a := dense.ScaleRows(s.inUse(c.jacobian), c.scale)
 	s.gram = dense.Gram(a.T())
 	s.directions = dense.ScaleRows(a, c.scale)
+	s.pushed = c.blocks.push(c.v, s.directions)
 	return s
 }
 
@@ -58,6 +59,14 @@ func (m *mode) bent(ctx context.Context, v []float64) (*mode, error) {
 	}
 	next.residuals = m.terms.residuals(next.functions())
 	return &next, nil
+}
+
+// changes returns the change of θ at v for each entry of λ. Only an unknown number's depends on v.
+func (s *conditioned) changes(v []float64) dense.Matrix {
+	if len(s.blocks.scalars()) == 0 {
+		return s.pushed
+	}
+	return s.blocks.push(v, s.directions)
 }
 
 // compress finds, for each term, the orthonormal combinations of its standardised readings that the mode's Gaussian
@@ -137,7 +146,7 @@ func (s *conditioned) points(starts []start, draws []int, lambdas dense.Matrix) 
 // steering returns the equations for λ, linearised at v. Their inverse overwrites the gaps in the readings with a change of λ.
 func (s *conditioned) steering(v []float64, starts []start, inverse func(d start, gaps []float64)) solve.Steering {
 	return solve.Steering{
-		Directions: s.blocks.push(v, s.directions),
+		Directions: s.changes(v),
 		Thetas: func(draws []int, lambdas dense.Matrix) dense.Matrix {
 			return s.blocks.thetas(s.points(starts, draws, lambdas).T())
 		},
@@ -165,7 +174,7 @@ func (s *conditioned) slopes(d start, v []float64, solution *solve.Solution) (lu
 		return nil, 0
 	}
 	var slopes dense.Matrix
-	if directions := s.blocks.push(v, s.directions); s.blend.Rows == 0 {
+	if directions := s.changes(v); s.blend.Rows == 0 {
 		slopes = dense.Product(s.inUse(s.terms.jacobian(solution)).T(), directions)
 	} else {
 		// The tangents are scaled to small moves, as an observed expression need not be linear.
