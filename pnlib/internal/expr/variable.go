@@ -31,3 +31,11 @@ func (e *Expr) Variables() []Variable {
 	})
 	return found
 }
+
+// Stepped reports whether a variable lies beneath a step function, which its slope does not show.
+func (e *Expr) Stepped(v Variable) (found bool) {
+	e.walk(func(n *Expr) {
+		found = found || n.kind == application && n.function == fnSign && slices.Contains(n.Variables(), v)
+	})
+	return found
+}

@@ -55,3 +55,10 @@ func TestBatchesMatchSingleEvaluations(t *testing.T) {
 		}
 	})
 }
+
+func TestAStepBesideALinearTermIsNotLinear(t *testing.T) {
+	f, err := expr.Parse("-u_xx + u + sign(u)", expr.Scope{Axes: []string{"x"}})
+	if err != nil || NewOperator(f).Linear() {
+		t.Errorf("the operator passes for a linear one, or %v", err)
+	}
+}

@@ -37,8 +37,7 @@ func NewOperator(f *expr.Expr) *Operator {
 		slope := f.Partial(jet)
 		op.slopes = append(op.slopes, slope)
 		op.bends = append(op.bends, make([]int, len(op.jets)))
-		// A jet with no slope enters through a step, such as sign(u).
-		if slope.HasU() || slope.IsZero() {
+		if slope.HasU() || slope.IsZero() || f.Stepped(expr.Variable{Order: jet}) {
 			op.curved, slope = append(op.curved, k), expr.Const(0)
 		} else {
 			straightZero[expr.Variable{Order: jet}] = expr.Const(0)
