@@ -41,7 +41,7 @@ func (s subject) ball(norm Norm, level float64, centre Function) CredibleBall {
 			return nil, err
 		}
 		return cache.Value(q.key().Values("ball", n).Exprs(q.of), func() ([]float64, error) {
-			return q.perDraw(q.Typical, func(e posterior.Ensemble) ([]float64, error) { return n.Distances(q.setting.Domain, e, q.of, from) })
+			return n.Distances(q.setting.Domain, q.Typical(defaultDraws, 0), q.of, from)
 		})
 	})}
 }

@@ -138,14 +138,23 @@ func (t Functional) over(q query, draws posterior.Ensemble) ([]float64, error) {
 		}
 		return numerics.Values(draws), nil
 	}
-	values := make([]float64, draws.Len())
-	for j := range values {
-		var err error
-		draw := result(fmt.Sprint("draw ", j), func() (*setting, error) { return s, nil },
-			func() (*expr.Expr, error) { return of.Substitute(draws.Function(j)...), nil })
-		if values[j], err = t.own(draw); err != nil {
-			return nil, fmt.Errorf("%s: %w", t.name, err)
+	var failed error
+	each := func(batch posterior.Ensemble) []float64 {
+		values := make([]float64, batch.Len())
+		for j := 0; j < len(values) && failed == nil; j++ {
+			values[j], failed = t.own(result(fmt.Sprint("draw ", j), func() (*setting, error) { return s, nil },
+				func() (*expr.Expr, error) { return of.Substitute(batch.Function(j)...), nil }))
 		}
+		return values
+	}
+	var values []float64
+	if q.Draws != nil {
+		values = each(draws)
+	} else {
+		values = posterior.PerMember(draws, of, func(part posterior.Ensemble, _ *expr.Expr) []float64 { return posterior.InBatches(part, each) })
+	}
+	if failed != nil {
+		return nil, fmt.Errorf("%s: %w", t.name, failed)
 	}
 	return values, nil
 }

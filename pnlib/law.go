@@ -118,30 +118,14 @@ func (s subject) Law(t Functional) Law {
 			}
 		}
 		return q.scalar(t, func(q query) (law posterior.Marginal, err error) {
-			law.Draws, err = q.perDraw(q.Gaussian, func(e posterior.Ensemble) ([]float64, error) { return t.over(q, e) })
+			draws := q.Draws
+			if draws == nil {
+				draws = q.Gaussian(defaultDraws, 0)
+			}
+			law.Draws, err = t.over(q, draws)
 			return law, err
 		})
 	})}
-}
-
-// perDraw returns a number for each of the draws that give the law, or else for some that draw makes from its Gaussians.
-// On a large space those come in batches, which bounds their memory.
-func (q query) perDraw(draw func(count int, seed uint64) posterior.Ensemble, of func(posterior.Ensemble) ([]float64, error)) (all []float64, _ error) {
-	if q.Draws != nil {
-		return of(q.Draws)
-	}
-	batch := defaultDraws
-	if q.fit != nil && q.fit.seriesMode() != nil && q.fit.record.Dimension > 2000 {
-		batch /= 8
-	}
-	for seed := uint64(0); len(all) < defaultDraws; seed++ {
-		values, err := of(draw(batch, seed))
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, values...)
-	}
-	return all, nil
 }
 
 func (l Law) get() (scalarLaw, error) { return l.found.get("law") }

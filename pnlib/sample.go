@@ -107,7 +107,11 @@ func (p Posterior) Sample(o Sampler) Sample {
 func (p Posterior) Draws(n int, seed uint64) Sample {
 	return p.sample(laplaceLaw, mcmc.Options{Draws: n, Seed: seed}, func(f *fitted, _ mcmc.Options) (*posterior.Chains, error) {
 		record := mcmc.Record{Method: Direct, Acceptance: 1, Thinning: 1, Modes: len(f.Components)}
-		return &posterior.Chains{Record: record, Draws: f.Gaussian(n, seed)}, p.solver.context().Err()
+		draws, err := f.Gaussian(n, seed), error(nil)
+		if f.seriesMode() != nil { // these are made anew for each use, but a sample holds what it would save
+			draws, err = posterior.Unpack(draws.Pack(), f.Source.UnpackDraws)
+		}
+		return &posterior.Chains{Record: record, Draws: draws}, cmp.Or(err, p.solver.context().Err())
 	})
 }
 

@@ -127,7 +127,7 @@ func (d *Design) Gradients() dense.Matrix {
 			copy(c.Row(s.first(r.cell) + offset)[r.lo:], d.rows.Row(i)[r.lo:r.hi])
 		}
 	}
-	return s.Reduce(c)
+	return s.ReduceOver(c)
 }
 
 // AddSum adds the sum of the points' functionals to a gradient in the local basis.
@@ -142,12 +142,14 @@ func (d *Design) AddSum(c []float64) {
 }
 
 // AddSquares adds the sum of the squares of the points' functionals to a form's lower triangle, as Form.Add does.
-func (d *Design) AddSquares(f *Form) {
+func (d *Design) AddSquares(f *Form) { d.AddProducts(f, d) }
+
+// AddProducts is likewise for their products with another design's at the same points. The whole sum must be symmetric.
+func (d *Design) AddProducts(f *Form, other *Design) {
 	local := dense.New(d.rows.Rows, d.rows.Rows)
 	for _, r := range d.runs {
-		rows := d.rows.View(0, r.lo, d.rows.Rows, r.hi-r.lo)
 		local.Zero()
-		dense.DotsLowerAdd(local, rows, rows)
+		dense.DotsLowerAdd(local, d.rows.View(0, r.lo, local.Rows, r.hi-r.lo), other.rows.View(0, r.lo, local.Rows, r.hi-r.lo))
 		f.Add(r.cell, local)
 	}
 }

@@ -140,6 +140,28 @@ func (f *Form) Apply(theta dense.Matrix) dense.Matrix {
 	return s.Reduce(out)
 }
 
+// Quadratic returns gradient·δ + ½·δᵀ·F·δ for each column of local coefficients c, where δ is its offset from a centre.
+// F is the matrix in the local basis of a form on splines, or zero if that is nil.
+func (s *Space) Quadratic(c dense.Matrix, centre, gradient []float64, f *Form) []float64 {
+	values, margin := make([]float64, c.Cols), s.axes[0].p-1
+	par.Ranges(c.Cols, 4*panelWidth, func(_, lo, hi int) {
+		pad, width := borrowPad(), hi-lo
+		defer pads.Put(pad)
+		padded, slopes := pad.zeros(c.Rows+2*margin, width), dense.Of(c.Rows, width, pad.take(c.Rows*width))
+		offsets := padded.View(margin, 0, c.Rows, width)
+		for i := range c.Rows {
+			vec.Affine(offsets.Row(i), 1, c.Row(i)[lo:], -centre[i])
+			vec.Fill(slopes.Row(i), 2*gradient[i])
+		}
+		if f != nil {
+			applyBands(f.bands, slopes.Data, f.data, padded.Data, width)
+		}
+		dense.SumProducts(values[lo:lo+width], offsets, slopes)
+	})
+	vec.Scale(values, 0.5, values)
+	return values
+}
+
 // applyBands adds the product with k columns to out.
 func applyBands(bands []band, out, data, c []float64, k int) {
 	b := bands[0]

@@ -22,9 +22,9 @@ type Hierarchy struct {
 
 // hierarchyAxis holds one factor of each level's tensor-product basis.
 type hierarchyAxis struct {
-	toMultilevel []linear
-	logDets      []float64 // of the Gram matrices
-	intervals    []interval
+	toMultilevel, toLocal []linear
+	logDets               []float64 // of the Gram matrices
+	intervals             []interval
 }
 
 // interval is some consecutive cells of an axis.
@@ -126,6 +126,9 @@ func (a *axis) hierarchy(levels []int, cells int) (h hierarchyAxis) {
 			h.toMultilevel[k] = h.toMultilevel[k].inFull()
 		}
 	}
+	for _, change := range toLocal {
+		h.toLocal = append(h.toLocal, change.linear())
+	}
 	for lo := 0; lo < a.cells; lo += cells {
 		h.intervals = append(h.intervals, a.interval(toLocal, lo, lo+cells))
 	}
@@ -187,23 +190,55 @@ func (h *Hierarchy) ConditionedLevel(bits int) int {
 	return slices.Max(h.levels)
 }
 
-// Multilevel visits the levels from the first-th on. It passes on the multilevel coefficients of x_k, for each column
-// of x, and their places in θ. The visitor may overwrite the coefficients, and must not keep them.
-func (h *Hierarchy) Multilevel(first int, x dense.Matrix, visit func(k int, theta dense.Matrix, places []int)) {
-	h.eachLevel(first, func(k int, factors []linear, pad *pad) {
-		visit(k, kronecker(pad.take, factors, pad.compact(x.View(h.starts[k], 0, h.Size(k), x.Cols))), h.places[k])
+// Multilevel sums over the levels from the first-th on, and returns the sums in the first rows of x. For a few columns
+// at a time, from column lo on, it passes add the multilevel coefficients of x_k, which that may overwrite, and their places in θ.
+func (h *Hierarchy) Multilevel(first int, x dense.Matrix, add func(sum dense.Matrix, lo, k int, theta dense.Matrix, places []int)) dense.Matrix {
+	n := h.space.Dim()
+	inPanels(n, x.Cols, func(pad *pad, lo, width int) {
+		sum := pad.zeros(n, width)
+		for k, mark := first, pad.used; k < len(h.levels); k, pad.used = k+1, mark {
+			add(sum, lo, k, pad.kronecker(h.toMultilevel(k), x.View(h.starts[k], lo, h.Size(k), width)), h.places[k])
+		}
+		copyRows(x.View(0, lo, n, width), sum)
+	})
+	return dense.Matrix{Rows: n, Cols: x.Cols, Stride: x.Stride, Data: x.Data[:min(len(x.Data), n*x.Stride)]}
+}
+
+// AddLocal adds the local coefficients of Σ weights[k]·x_k to c.
+func (h *Hierarchy) AddLocal(c dense.Matrix, weights []float64, x dense.Matrix) {
+	inPanels(c.Rows, c.Cols, func(pad *pad, lo, width int) {
+		for k, weight := range weights {
+			if weight == 0 {
+				continue
+			}
+			var factors []linear
+			for _, a := range h.axes {
+				factors = append(factors, a.toLocal[k])
+			}
+			pad.used = 0
+			part := pad.kronecker(factors, x.View(h.starts[k], lo, h.Size(k), width))
+			for i := range c.Rows {
+				vec.Axpy(c.Row(i)[lo:lo+width], weight, part.Row(i), c.Row(i)[lo:])
+			}
+		}
 	})
 }
 
 // SumT is the transpose of the map from x to the multilevel coefficients of Σ weights[k]·x_k.
 func (h *Hierarchy) SumT(weights []float64, theta dense.Matrix) dense.Matrix {
 	x := dense.New(h.Dim(), theta.Cols)
-	h.eachLevel(slices.IndexFunc(weights, func(w float64) bool { return w != 0 }), func(k int, factors []linear, pad *pad) {
-		part := dense.Of(h.Size(k), x.Cols, pad.take(h.Size(k)*x.Cols))
-		for i, place := range h.places[k] {
-			vec.Scale(part.Row(i), weights[k], theta.Row(place))
+	inPanels(theta.Rows, x.Cols, func(pad *pad, lo, width int) {
+		for k, weight := range weights {
+			if weight == 0 {
+				continue
+			}
+			pad.used = 0
+			part := dense.Of(h.Size(k), width, pad.take(h.Size(k)*width))
+			for i, place := range h.places[k] {
+				vec.Scale(part.Row(i), weight, theta.Row(place)[lo:])
+			}
+			copyRows(x.View(h.starts[k], lo, part.Rows, width), kronecker(pad.take, transposes(h.toMultilevel(k)), part))
 		}
-		copy(x.Data[h.starts[k]*x.Cols:], kronecker(pad.take, transposes(factors), part).Data)
 	})
 	return x
 }
@@ -216,16 +251,10 @@ func transposes(factors []linear) []linear {
 	return out
 }
 
-// eachLevel visits the levels from the first-th on, with the change to their multilevel basis.
-func (h *Hierarchy) eachLevel(first int, visit func(k int, factors []linear, pad *pad)) {
-	pad := borrowPad()
-	defer pads.Put(pad)
-	for k := first; k < len(h.levels); k++ {
-		var factors []linear
-		for _, a := range h.axes {
-			factors = append(factors, a.toMultilevel[k])
-		}
-		pad.used = 0
-		visit(k, factors, pad)
+// toMultilevel returns the change from the k-th level's B-splines to its multilevel basis, by axis.
+func (h *Hierarchy) toMultilevel(k int) (factors []linear) {
+	for _, a := range h.axes {
+		factors = append(factors, a.toMultilevel[k])
 	}
+	return factors
 }

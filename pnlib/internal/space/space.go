@@ -219,36 +219,45 @@ func (s *Space) ExpandOver(theta dense.Matrix) dense.Matrix {
 	return s.over(theta, s.expansion, s.Expand)
 }
 
-// over transforms a few columns at a time, which stay in the cache. It calls whole if the size changes.
+// over calls whole if the size changes.
 func (s *Space) over(x dense.Matrix, factors []linear, whole func(dense.Matrix) dense.Matrix) dense.Matrix {
 	if s.size != s.Dim() || len(factors) < 2 {
 		return whole(x)
 	}
-	par.Ranges(x.Cols, 32, func(_, lo, hi int) {
+	return transformPanels(x, factors, x)
+}
+
+// panelWidth columns stay in the cache, and rows of that length fall evenly on its sets.
+const panelWidth = 32
+
+// inPanels visits a few of so many columns at a time, with scratch space. The rows set what is worth a thread.
+func inPanels(rows, cols int, visit func(pad *pad, lo, width int)) {
+	par.Ranges(cols, panelWidth*(1+1<<10/max(1, rows)), func(_, lo, hi int) {
 		pad := borrowPad()
 		defer pads.Put(pad)
-		panel, rooms := x.View(0, lo, x.Rows, hi-lo), pad.take(2*x.Rows*(hi-lo))
-		now, other := dense.Of(x.Rows, hi-lo, rooms), rooms[len(rooms)/2:]
-		for i := range x.Rows {
-			copy(now.Row(i), panel.Row(i))
-		}
-		last := now.Data
-		now = kronecker(func(size int) []float64 {
-			last, other = other, last
-			return last[:size]
-		}, factors, now)
-		for i := range x.Rows {
-			copy(panel.Row(i), now.Row(i))
-		}
+		visit(pad, lo, hi-lo)
 	})
-	return x
+}
+
+// transformPanels writes to out, which may be x, and returns it.
+func transformPanels(out dense.Matrix, factors []linear, x dense.Matrix) dense.Matrix {
+	inPanels(x.Rows, x.Cols, func(pad *pad, lo, width int) {
+		copyRows(out.View(0, lo, out.Rows, width), pad.kronecker(factors, x.View(0, lo, x.Rows, width)))
+	})
+	return out
 }
 
 // transform multiplies x by the Kronecker product of any factors, and stores the result in room.
 func transform(room []float64, factors []linear, x dense.Matrix) dense.Matrix {
+	left, rows := len(factors), 1
+	for _, f := range factors {
+		rows *= f.rows
+	}
+	if left > 1 && x.Cols > panelWidth && rows > 1<<11 {
+		return transformPanels(dense.Of(rows, x.Cols, room), factors, x)
+	}
 	pad := borrowPad()
 	defer pads.Put(pad)
-	left := len(factors)
 	if x = pad.compact(x); left == 0 {
 		return dense.Of(x.Rows, x.Cols, room[:copy(room, x.Data[:x.Rows*x.Cols])])
 	}

@@ -67,16 +67,13 @@ func Simultaneous(ctx context.Context, law *posterior.Mixture, of *expr.Expr, d 
 // needs returns the stretch that each draw needs for the band to hold it.
 func (b *Band) needs(draws posterior.Ensemble) []float64 {
 	x, edges := b.grid()
-	return posterior.Greatest(draws, b.of, x, func(i int, values []float64) {
-		centre := edges[1][i]
-		below, above := 1/(edges[0][i]-centre), 1/(edges[2][i]-centre)
+	return posterior.Greatest(draws, b.of, x, func(i int) (centre, below, above float64) {
+		centre = edges[1][i]
+		below, above = 1/(edges[0][i]-centre), 1/(edges[2][i]-centre)
 		if math.IsInf(below, 0) || math.IsInf(above, 0) { // no stretch would widen the band here
-			clear(values)
-			return
+			return centre, 0, 0
 		}
-		for j, v := range values {
-			values[j] = max((v-centre)*below, (v-centre)*above)
-		}
+		return centre, below, above
 	})
 }
 

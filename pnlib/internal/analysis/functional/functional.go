@@ -42,7 +42,11 @@ func (t Functional) fold(values []float64) {
 // Values returns T at each of the functions.
 func (t Functional) Values(d posterior.Ensemble) []float64 {
 	if t.W == nil {
-		return posterior.Greatest(d, t.Of, t.X, func(_ int, values []float64) { t.fold(values) })
+		other := 1.0
+		if t.Absolute {
+			other = -1
+		}
+		return posterior.Greatest(d, t.Of, t.X, func(int) (_, _, _ float64) { return 0, 1, other })
 	}
 	return posterior.Sums(d, t.Of, t.X, t.W)
 }

@@ -26,11 +26,7 @@ func (n Norm) Distances(d *domain.Domain, e posterior.Ensemble, of, from *expr.E
 		}
 		x := grid(d, cells)
 		centre := expr.Eval(x, from)[0]
-		return posterior.Greatest(e, of, x, func(i int, values []float64) {
-			for j, v := range values {
-				values[j] = math.Abs(v - centre[i])
-			}
-		}), nil
+		return posterior.Greatest(e, of, x, func(i int) (_, _, _ float64) { return centre[i], -1, 1 }), nil
 	}
 	if err := n.admits(example); err != nil {
 		return nil, err
@@ -38,10 +34,29 @@ func (n Norm) Distances(d *domain.Domain, e posterior.Ensemble, of, from *expr.E
 	if n.fraction() > 0 {
 		points = 3
 	}
-	m, squares := newMesh(d, n, cells, points), make([]float64, e.Len())
-	for _, t := range m.terms {
-		m.addSquares(squares, t, e, of.D(t.order), expr.Eval(m.X, from.D(t.order))[0])
-	}
+	m, centres := newMesh(d, n, cells, points), make([][]float64, len(n.terms(d.Dim())))
+	squares := posterior.PerMember(e, of, func(e posterior.Ensemble, of *expr.Expr) []float64 {
+		if s, ok := e.(posterior.Summer); ok && n.fraction() == 0 {
+			var terms []*expr.Expr
+			for _, t := range m.terms {
+				gap := expr.Sub(of, from).D(t.order)
+				terms = append(terms, expr.Mul(expr.Const(t.count), gap, gap))
+			}
+			if squares := s.Sums(expr.Add(terms...), m.X, m.W); squares != nil {
+				return squares
+			}
+		}
+		return posterior.InBatches(e, func(e posterior.Ensemble) []float64 {
+			squares := make([]float64, e.Len())
+			for k, t := range m.terms {
+				if centres[k] == nil {
+					centres[k] = expr.Eval(m.X, from.D(t.order))[0]
+				}
+				m.addSquares(squares, t, e, of.D(t.order), centres[k])
+			}
+			return squares
+		})
+	})
 	for j, v := range squares {
 		squares[j] = math.Sqrt(max(0, v))
 	}

@@ -18,12 +18,16 @@ type Factor interface {
 	MulRoot(w dense.Matrix) dense.Matrix
 	// MulRootWithNorms returns d = R·w, and dᵀHd for each column.
 	MulRootWithNorms(w dense.Matrix) (d dense.Matrix, squares []float64)
+	// AddLocal adds to c the local coefficients of the functions whose multilevel ones are scale∘R·w.
+	AddLocal(c dense.Matrix, s *space.Space, scale []float64, w dense.Matrix)
 	// MulRootT returns Rᵀ·b. A column's squared norm is then bᵀH⁻¹b.
 	MulRootT(b dense.Matrix) dense.Matrix
 	// Apply returns H·d, and leaves d alone.
 	Apply(d dense.Matrix) dense.Matrix
 	// LogDet returns log det H.
 	LogDet() float64
+	// LoadingsAt returns the Loadings of a design's rows.
+	LoadingsAt(scale []float64, d *space.Design) dense.Matrix
 	// FewVariances returns the variances at the points of a design, where the function's multilevel
 	// coefficients are scale∘ξ, by a solve for each. It returns nil if they are so many that Variances pays.
 	FewVariances(scale []float64, points int, design func() *space.Design) []float64
@@ -69,6 +73,11 @@ func (f Cholesky) MulRootWithNorms(w dense.Matrix) (d dense.Matrix, squares []fl
 	return f.MulRoot(w), squares
 }
 
+// AddLocal implements Factor.
+func (f Cholesky) AddLocal(c dense.Matrix, s *space.Space, scale []float64, w dense.Matrix) {
+	vec.Add(c.Data, c.Data, s.Expand(dense.ScaleRows(f.MulRoot(w), scale)).Data)
+}
+
 // MulRootT implements Factor.
 func (f Cholesky) MulRootT(b dense.Matrix) dense.Matrix {
 	dense.SolveLower(f.L, b)
@@ -106,12 +115,17 @@ func (f Cholesky) LogDet() (sum float64) {
 	return sum
 }
 
+// LoadingsAt implements Factor.
+func (f Cholesky) LoadingsAt(scale []float64, d *space.Design) dense.Matrix {
+	return Loadings(f, scale, d.Gradients())
+}
+
 // FewVariances implements Factor.
 func (f Cholesky) FewVariances(scale []float64, points int, design func() *space.Design) []float64 {
 	if points >= min(256, 2*f.Rank()) {
 		return nil
 	}
-	return SquaredNorms(Loadings(f, scale, design().Gradients()))
+	return SquaredNorms(f.LoadingsAt(scale, design()))
 }
 
 // Variances implements Factor, with the whole root in the local basis.

@@ -139,20 +139,18 @@ func (f *markovFactor) Rank() int { return f.Dim() }
 
 func (f *markovFactor) MulRoot(w dense.Matrix) dense.Matrix {
 	f.cholesky.SolveLowerT(w)
-	u := dense.New(len(f.scale), w.Cols)
-	f.Multilevel(f.split, w, func(k int, theta dense.Matrix, places []int) {
+	return f.Multilevel(f.split, w, func(d dense.Matrix, _, k int, theta dense.Matrix, places []int) {
 		for i, place := range places {
-			vec.Axpy(u.Row(place), f.scales[k]*f.inverse[place], theta.Row(i), u.Row(place))
+			vec.Axpy(d.Row(place), f.scales[k]*f.inverse[place], theta.Row(i), d.Row(place))
 		}
 	})
-	return u
 }
 
 // MulRootWithNorms uses that the data see the unknowns only through u. So ‖w‖² and dᵀHd differ only in the prior's terms.
 func (f *markovFactor) MulRootWithNorms(w dense.Matrix) (d dense.Matrix, squares []float64) {
-	squares, d = SquaredNorms(w), dense.New(len(f.scale), w.Cols)
+	squares = SquaredNorms(w)
 	f.cholesky.SolveLowerT(w)
-	f.Multilevel(0, w, func(k int, theta dense.Matrix, places []int) {
+	return f.Multilevel(0, w, func(d dense.Matrix, lo, k int, theta dense.Matrix, places []int) {
 		for i, place := range places {
 			noise, sum, unit := theta.Row(i), d.Row(place), f.scales[k]*f.inverse[place]
 			if k <= f.split {
@@ -160,10 +158,17 @@ func (f *markovFactor) MulRootWithNorms(w dense.Matrix) (d dense.Matrix, squares
 			}
 			vec.Axpy(sum, unit, noise, sum)
 		}
-		vec.Axpy(squares, -1/f.variance(k), SquaredNorms(theta), squares)
-	})
-	vec.Add(squares, squares, SquaredNorms(d))
-	return d, squares
+		own := squares[lo:][:d.Cols]
+		if vec.Axpy(own, -1/f.variance(k), SquaredNorms(theta), own); k+1 == len(f.scales) {
+			dense.SumProductsAdd(own, d, d)
+		}
+	}), squares
+}
+
+// AddLocal has no need of the multilevel basis.
+func (f *markovFactor) AddLocal(c dense.Matrix, _ *space.Space, scale []float64, w dense.Matrix) {
+	f.cholesky.SolveLowerT(w)
+	f.Hierarchy.AddLocal(c, f.unscaled(scale), w)
 }
 
 func (f *markovFactor) MulRootT(b dense.Matrix) dense.Matrix {
@@ -194,16 +199,28 @@ func (f *markovFactor) unscaled(scale []float64) []float64 {
 // solveVariances returns nil if it would take more than so many multiply-adds.
 func (f *markovFactor) solveVariances(scale []float64, d *space.Design, limit float64) []float64 {
 	locals, points := f.Functionals(d, f.unscaled(scale))
-	squares, variances := f.cholesky.InverseSquares(locals, limit), make([]float64, d.Len())
-	if squares == nil {
+	variances := make([]float64, d.Len())
+	if !f.cholesky.SolveLocal(locals, limit, func(k int, _ []int32, rows dense.Matrix) {
+		for j, square := range SquaredNorms(rows) {
+			variances[points[k][j]] += square
+		}
+	}) {
 		return nil
 	}
-	for k, box := range points {
-		for j, point := range box {
-			variances[point] = squares[k][j]
-		}
-	}
 	return variances
+}
+
+func (f *markovFactor) LoadingsAt(scale []float64, d *space.Design) dense.Matrix {
+	locals, points := f.Functionals(d, f.unscaled(scale))
+	loadings := dense.New(f.Rank(), d.Len())
+	f.cholesky.SolveLocal(locals, math.Inf(1), func(k int, unknowns []int32, rows dense.Matrix) {
+		for i, unknown := range unknowns {
+			for j, point := range points[k] {
+				loadings.Set(int(unknown), point, rows.At(i, j))
+			}
+		}
+	})
+	return loadings
 }
 
 // Variances holds the covariance of neighbouring local coefficients, from selected inversion.

@@ -34,10 +34,13 @@ func compareFactors(t interface{ Fatalf(string, ...any) }, s system, x [][]float
 		byRoot := dense.Gram(design.Times(v.Expand(dense.ScaleRows(sparse.MulRoot(dense.Identity(sparse.Rank())), s.scale))))
 		byRootT := dense.Gram(Loadings(sparse, s.scale, design.Gradients()).T())
 		byInversion, byDenseRoot := sparse.Variances(v, s.scale)(design), want.Variances(v, s.scale)(design)
+		c := dense.New(v.Size(), sparse.Rank())
+		sparse.AddLocal(c, v, s.scale, dense.Identity(sparse.Rank()))
+		byPaths, byLocal := dense.Gram(sparse.LoadingsAt(s.scale, design).T()), dense.Gram(design.Times(c))
 		bySolves := sparse.solveVariances(s.scale, design, math.Inf(1))
 		for i := range covariance.Rows {
 			for j, c := range covariance.Row(i) {
-				got := []float64{byRoot.At(i, j), byRootT.At(i, j)}
+				got := []float64{byRoot.At(i, j), byRootT.At(i, j), byPaths.At(i, j), byLocal.At(i, j)}
 				if i == j {
 					got = append(got, byInversion[i], byDenseRoot[i], bySolves[i])
 				}

@@ -16,17 +16,22 @@ import (
 // Gaussian returns independent draws of θ = scale∘ξ, with ξ from a Laplace
 // approximation or, if that is nil, from the prior. It uses Draws, Seed and Progress.
 func Gaussian(ctx context.Context, scale []float64, fit *laplace.Approximation, o Options) (*Result, error) {
-	var done atomic.Int64
 	theta := dense.Of(len(scale), o.Draws, vec.Room(len(scale)*o.Draws))
+	return &Result{Record: Record{Method: Direct, Acceptance: 1, Thinning: 1, Modes: 1}, Theta: theta}, FillGaussian(ctx, theta, 0, scale, fit, o)
+}
+
+// FillGaussian writes those draws, from number first on, to the columns of θ.
+func FillGaussian(ctx context.Context, theta dense.Matrix, first int, scale []float64, fit *laplace.Approximation, o Options) error {
+	var done atomic.Int64
 	rank, centre, rooms := len(scale), make([]float64, len(scale)), make([][]float64, par.Workers())
 	if fit != nil {
 		rank, centre = fit.Hessian.Rank(), fit.Mode
 	}
-	par.Ranges(o.Draws, 96, func(worker, lo, hi int) {
+	par.Ranges(theta.Cols, 96, func(worker, lo, hi int) {
 		if ctx.Err() != nil {
 			return
 		}
-		xi := laplace.FillNormals(matrixIn(&rooms[worker], rank, hi-lo), lo, o.Seed)
+		xi := laplace.FillNormals(matrixIn(&rooms[worker], rank, hi-lo), first+lo, o.Seed)
 		if fit != nil {
 			xi = fit.Hessian.MulRoot(xi)
 		}
@@ -34,10 +39,10 @@ func Gaussian(ctx context.Context, scale []float64, fit *laplace.Approximation, 
 			vec.Affine(theta.Row(i)[lo:hi], s, xi.Row(i), s*centre[i])
 		}
 		if o.Progress != nil {
-			o.Progress(int(done.Add(int64(hi-lo))), o.Draws)
+			o.Progress(int(done.Add(int64(hi-lo))), theta.Cols)
 		}
 	})
-	return &Result{Record: Record{Method: Direct, Acceptance: 1, Thinning: 1, Modes: 1}, Theta: theta}, ctx.Err()
+	return ctx.Err()
 }
 
 // matrixIn returns a matrix with undefined entries in room, which it enlarges if need be.

@@ -7,6 +7,7 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/infer/diagnostics"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/par"
+	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
 const (
@@ -179,21 +180,24 @@ func (w *walk) scan(b block) {
 		}
 		last[c] = at
 	}
-	for i, scale := range w.Scale {
-		row, state := b.xi.Row(i), w.state.Row(i)
-		for c, columns := range kept {
-			out := w.Result.Theta.Row(i)[first[c]:][:len(columns)]
-			for k, j := range columns {
-				if j != before {
-					state[c] = row[j]
+	par.Ranges(len(w.Scale), 1<<10, func(_, top, bottom int) {
+		for i := top; i < bottom; i++ {
+			row, state, scale := b.xi.Row(i), w.state.Row(i), w.Scale[i]
+			for c, columns := range kept {
+				out, at := w.Result.Theta.Row(i)[first[c]:][:len(columns)], state[c]
+				vec.Prefetch(w.Result.Theta.Row(min(i+2, bottom-1))[first[c]:][:len(columns)])
+				for k, j := range columns {
+					if j != before {
+						at = row[j]
+					}
+					out[k] = scale * at
 				}
-				out[k] = scale * state[c]
-			}
-			if last[c] != before {
-				state[c] = row[last[c]]
+				if last[c] != before {
+					state[c] = row[last[c]]
+				}
 			}
 		}
-	}
+	})
 	w.steps += steps
 	w.report(steps)
 }

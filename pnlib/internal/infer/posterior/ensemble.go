@@ -1,7 +1,9 @@
 package posterior
 
 import (
+	"math"
 	"slices"
+	"sync"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
@@ -48,6 +50,41 @@ func Each(e Ensemble, of *expr.Expr, x [][]float64, visit func(lo int, values de
 	})
 }
 
+// Batcher is an Ensemble whose members would take much memory if they were all made ready for evaluation at once.
+type Batcher interface {
+	// Batches visits consecutive members, a batch at a time. The visitor must not keep a batch.
+	Batches(visit func(batch Ensemble))
+}
+
+// InBatches returns a number for each member, given how to find those of a batch.
+func InBatches(e Ensemble, find func(batch Ensemble) []float64) (all []float64) {
+	b, ok := e.(Batcher)
+	if !ok {
+		return find(e)
+	}
+	b.Batches(func(batch Ensemble) { all = append(all, find(batch)...) })
+	return all
+}
+
+// PerMember returns a number for each member, given how to find those of each of the ensembles
+// that it was put together from. Where that linearises expressions, find gets the tangent.
+func PerMember(e Ensemble, of *expr.Expr, find func(part Ensemble, of *expr.Expr) []float64) []float64 {
+	switch e := e.(type) {
+	case linearised:
+		return PerMember(e.Ensemble, e.tangent(of), find)
+	case *selection:
+		all, parts := make([]float64, e.Len()), make([][]float64, len(e.parts))
+		for j, k := range e.part {
+			if parts[k] == nil {
+				parts[k] = PerMember(e.parts[k], of, find)
+			}
+			all[j] = parts[k][e.member[j]]
+		}
+		return all
+	}
+	return find(e, of)
+}
+
 // Summer is an Ensemble that may have a quicker way to Sums. It returns nil if it has none for the expression.
 type Summer interface {
 	Sums(of *expr.Expr, x [][]float64, weights []float64) []float64
@@ -55,41 +92,54 @@ type Summer interface {
 
 // Sums returns, for each member, the weighted sum of an expression over the points.
 func Sums(e Ensemble, of *expr.Expr, x [][]float64, weights []float64) []float64 {
-	if s, ok := e.(Summer); ok {
-		if sums := s.Sums(of, x, weights); sums != nil {
-			return sums
+	return PerMember(e, of, func(e Ensemble, of *expr.Expr) []float64 {
+		if s, ok := e.(Summer); ok {
+			if sums := s.Sums(of, x, weights); sums != nil {
+				return sums
+			}
 		}
-	}
-	sums := dense.New(1, e.Len())
-	Each(e, of, x, func(lo int, values dense.Matrix) func() {
-		return func() { dense.MulAdd(sums, dense.Of(1, values.Rows, weights[lo:]), values) }
+		return InBatches(e, func(e Ensemble) []float64 {
+			sums := dense.New(1, e.Len())
+			Each(e, of, x, func(lo int, values dense.Matrix) func() {
+				own := dense.New(1, e.Len())
+				dense.Mul(own, dense.Of(1, values.Rows, weights[lo:]), values)
+				return func() { vec.Add(sums.Data, sums.Data, own.Data) }
+			})
+			return sums.Data
+		})
 	})
-	return sums.Data
 }
 
-// Greatest returns, for each member, the maximum over the points of an
-// expression, after adjust has changed the values at point i. A NaN stays one.
-func Greatest(e Ensemble, of *expr.Expr, x [][]float64, adjust func(i int, values []float64)) (greatest []float64) {
-	raise := func(top, values []float64) {
-		for j, v := range values {
-			if v > top[j] || v != v {
-				top[j] = v
+// Greatest returns, for each member, the greatest over the points of a·(v − centre) and b·(v − centre), where
+// v is an expression's value, and measure gives the other three at point i. A NaN stays one.
+func Greatest(e Ensemble, of *expr.Expr, x [][]float64, measure func(i int) (centre, a, b float64)) []float64 {
+	raise := func(top, values []float64, centre, a, b float64) {
+		for j, v := range values[:len(top)] {
+			if p, q := a*(v-centre), b*(v-centre); !(p <= top[j] && q <= top[j]) {
+				top[j] = max(top[j], p, q)
 			}
 		}
 	}
-	Each(e, of, x, func(lo int, values dense.Matrix) func() {
-		for i := range values.Rows {
-			adjust(lo+i, values.Row(i))
-			raise(values.Row(0), values.Row(i))
-		}
-		return func() {
-			if greatest == nil {
-				greatest = slices.Clone(values.Row(0))
-			}
-			raise(greatest, values.Row(0))
-		}
+	return PerMember(e, of, func(e Ensemble, of *expr.Expr) []float64 {
+		return InBatches(e, func(e Ensemble) []float64 {
+			var lock sync.Mutex
+			greatest := slices.Repeat([]float64{math.Inf(-1)}, e.Len())
+			Each(e, of, x, func(lo int, values dense.Matrix) func() {
+				lock.Lock()
+				top := slices.Clone(greatest) // few values exceed it, so the branch is foreseen
+				lock.Unlock()
+				for i := range values.Rows {
+					centre, a, b := measure(lo + i)
+					raise(top, values.Row(i), centre, a, b)
+				}
+				lock.Lock()
+				defer lock.Unlock()
+				raise(greatest, top, 0, 1, 1)
+				return nil
+			})
+			return greatest
+		})
 	})
-	return greatest
 }
 
 // Combiner is an Ensemble that can add up its members' coefficients, which spares evaluating each member.
@@ -140,7 +190,7 @@ func (a averaged) Eval(order expr.Index, x [][]float64, out []float64) {
 func Linear(of *expr.Expr) bool {
 	return !slices.ContainsFunc(of.Variables(), func(v expr.Variable) bool {
 		slope := of.Slope(v)
-		return slope.HasU() || slope.IsZero()
+		return slope.HasU() || slope.IsZero() || of.Stepped(v)
 	})
 }
 

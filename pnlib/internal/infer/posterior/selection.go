@@ -64,17 +64,6 @@ func (s *selection) Values(of *expr.Expr, x [][]float64) dense.Matrix {
 	return values
 }
 
-func (s *selection) Sums(of *expr.Expr, x [][]float64, weights []float64) []float64 {
-	sums, parts := make([]float64, s.Len()), make([][]float64, len(s.parts))
-	for j, k := range s.part {
-		if parts[k] == nil {
-			parts[k] = Sums(s.parts[k], of, x, weights)
-		}
-		sums[j] = parts[k][s.member[j]]
-	}
-	return sums
-}
-
 func (s *selection) average(of *expr.Expr, weights []float64) *expr.Expr {
 	if !Linear(of) { // a member that is left out may have no finite value, which a weight of 0 would not hide
 		return expr.Leaf(averaged{s, of, weights})

@@ -14,8 +14,6 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/infer/posterior"
 	"github.com/pnlab/pnlab/pnlib/internal/model"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
-	"github.com/pnlab/pnlab/pnlib/internal/num/par"
-	"github.com/pnlab/pnlab/pnlib/internal/space"
 )
 
 // Fit is the posterior.Source of the paper's model.
@@ -44,20 +42,15 @@ type component struct{ *model.Posterior }
 func (c component) Mode() []*expr.Expr { return []*expr.Expr{c.MAP()} }
 
 func (c component) Loadings(of *expr.Expr, x [][]float64) dense.Matrix {
-	// A few points at a time keep the intermediate matrices small.
-	linear, loadings := c.Linearise(of, c.MAP()), dense.New(c.Hessian.Rank(), len(x[0]))
-	par.Ranges(loadings.Cols, 96, func(_, lo, hi int) {
-		part := c.Posterior.Loadings(linear.At(space.Slice(x, lo, hi), nil).Gradients())
-		for i := range part.Rows {
-			copy(loadings.Row(i)[lo:], part.Row(i))
-		}
-	})
-	return loadings
+	return c.Hessian.LoadingsAt(c.Scales, c.Linearise(of, c.MAP()).At(x, nil))
 }
 
 func (c component) Draws(count int, seed uint64) posterior.Ensemble {
-	r, _ := mcmc.Gaussian(context.Background(), c.Scales, c.Approximation, mcmc.Options{Draws: count, Seed: seed}) // only a context fails it
-	return NewDraws(c.Model, r.Theta)
+	from := seeded{c.Posterior, seed}
+	if count*len(c.Scales) <= batchSize/2 {
+		return NewDraws(c.Model, from.multilevel(0, count))
+	}
+	return newDraws(c.Model, from, 0, count, nil)
 }
 
 // Sample implements posterior.Source.

@@ -66,7 +66,7 @@ func Unpack(ctx context.Context, m *model.Model, prior model.Prior, sigma float6
 }
 
 // Pack implements posterior.Ensemble.
-func (d *Draws) Pack() posterior.Arrays { return posterior.Arrays{"theta": d.Theta} }
+func (d *Draws) Pack() posterior.Arrays { return posterior.Arrays{"theta": d.theta()} }
 
 // UnpackDraws implements posterior.Source.
 func (f *Fit) UnpackDraws(arrays posterior.Arrays) (posterior.Ensemble, error) {

@@ -27,10 +27,10 @@ type arena struct {
 
 var arenas = sync.Pool{New: func() any { return new(arena) }}
 
-// newArena returns room for several blocks that have a row for each unknown of the largest front, and for at least so many entries.
-func (a *Analysis) newArena(cols, least int) *arena {
+// newArena returns room for some blocks that have a row for each unknown of the largest front, and for at least so many entries.
+func (a *Analysis) newArena(blocks, cols, least int) *arena {
 	room := arenas.Get().(*arena)
-	if size := 4 * (a.widest + 8) * cols; len(room.data) < size {
+	if size := blocks * (a.widest + 8) * cols; len(room.data) < size {
 		room.data = vec.Room(max(size, least))
 	}
 	return room.reset()

@@ -66,7 +66,7 @@ func (f *Factor) frontArena() *arena {
 	if room := f.room.Swap(nil); room != nil {
 		return room.reset()
 	}
-	return f.newArena(f.widest, 1<<17)
+	return f.newArena(4, f.widest, 1<<17)
 }
 
 // columns returns a front's columns of L.

@@ -17,22 +17,22 @@ type Local struct {
 // pivot is where an unknown is eliminated.
 type pivot struct{ front, row int32 }
 
-// localSolve is a forward solve for Locals. Each touches only the fronts from its first one to the root.
 type localSolve struct {
 	*Factor
 	pivots []pivot
+	visit  func(local int, unknowns []int32, rows dense.Matrix)
 }
 
-// started is a Local with its first front, and with room for its result.
+// started is a Local with its number and its first front.
 type started struct {
 	Local
-	front   int
-	squares []float64
+	number, front int
 }
 
-// InverseSquares returns bᵀA⁻¹b for each vector b of each Local, or nil if that would take more than so many multiply-adds.
-func (f *Factor) InverseSquares(locals []Local, limit float64) [][]float64 {
-	s, path := localSolve{f, make([]pivot, f.n)}, make([]float64, len(f.fronts))
+// SolveLocal passes on the rows of L⁻¹b that are not zero, for each Local b, some unknowns at a time. They lie in the fronts from its first one
+// to the root. Calls for different Locals may be concurrent. It reports false, and does nothing, if it would take more than so many multiply-adds.
+func (f *Factor) SolveLocal(locals []Local, limit float64, visit func(local int, unknowns []int32, rows dense.Matrix)) bool {
+	s, path := localSolve{f, make([]pivot, f.n), visit}, make([]float64, len(f.fronts))
 	for i, fr := range slices.Backward(f.fronts) {
 		for row, unknown := range fr.unknowns[:fr.pivots] {
 			s.pivots[unknown] = pivot{int32(i), int32(row)}
@@ -43,15 +43,14 @@ func (f *Factor) InverseSquares(locals []Local, limit float64) [][]float64 {
 			path[c] = path[i]
 		}
 	}
-	all, squares := make([]started, len(locals)), make([][]float64, len(locals))
+	all := make([]started, len(locals))
 	for k, l := range locals {
-		squares[k] = make([]float64, l.Cols)
-		all[k] = started{l, f.root(), squares[k]}
+		all[k] = started{l, k, f.root()}
 		for _, unknown := range l.Unknowns {
 			all[k].front = min(all[k].front, int(s.pivots[unknown].front))
 		}
 		if limit -= float64(l.Cols) * path[all[k].front]; limit < 0 {
-			return nil
+			return false
 		}
 	}
 	slices.SortStableFunc(all, func(a, b started) int { return cmp.Compare(a.front, b.front) })
@@ -63,11 +62,11 @@ func (f *Factor) InverseSquares(locals []Local, limit float64) [][]float64 {
 		passes = append(passes, all[lo:hi])
 	}
 	par.For(len(passes), func(_, k int) {
-		room := f.newArena(columnsOf(passes[k]), 0)
+		room := f.newArena(6, columnsOf(passes[k]), 0)
 		defer room.close()
 		s.climb(f.root(), passes[k], room)
 	})
-	return squares
+	return true
 }
 
 func columnsOf(locals []started) (cols int) {
@@ -109,11 +108,10 @@ func (s localSolve) climb(i int, locals []started, room *arena) block {
 		}
 		left += l.Cols
 	}
-	own, squares := s.forwardFront(fr, x.Matrix), make([]float64, x.Cols)
-	dense.SumProducts(squares, own, own)
+	own, left := s.forwardFront(fr, x.Matrix), 0
 	for _, l := range locals {
-		addTo(l.squares, squares[:l.Cols])
-		squares = squares[l.Cols:]
+		s.visit(l.number, fr.unknowns[:fr.pivots], own.View(0, left, own.Rows, l.Cols))
+		left += l.Cols
 	}
 	return x
 }

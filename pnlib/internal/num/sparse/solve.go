@@ -27,7 +27,7 @@ func (f *Factor) inPasses(b dense.Matrix, pass func(dense.Matrix)) {
 // forward hands each front's share of the later rows to its parent, so that branches never write to the same row.
 func (f *Factor) forward(b dense.Matrix) {
 	shares := make([]block, len(f.fronts))
-	room := f.newArena(b.Cols, 0)
+	room := f.newArena(8, b.Cols, 0)
 	defer room.close()
 	f.upwards(func(i int) {
 		fr := &f.fronts[i]
@@ -58,7 +58,7 @@ func (f *Factor) forwardFront(fr *front, x dense.Matrix) dense.Matrix {
 }
 
 func (f *Factor) backward(b dense.Matrix) {
-	room := f.newArena(b.Cols, 0)
+	room := f.newArena(4, b.Cols, 0)
 	defer room.close()
 	f.downwards(func(i int) {
 		fr := &f.fronts[i]
