@@ -140,6 +140,8 @@ func (g generator) domain() (name string, d pnlib.Domain, side string) {
 	switch name = []string{"time", "interval", "", "cube"}[g.space]; {
 	case g.space == 0:
 		return name, pnlib.Time(g.start, g.start+g.duration), ""
+	case g.space == 3 && g.IntN(2) == 0:
+		name, d = "ball", pnlib.Ball(c, c, c, g.length/2)
 	case g.space != 2:
 		d, side = pnlib.Box(at(slices.Repeat([]float64{0, 1}, g.space)...)...), "xmin"
 	case g.name == singular:

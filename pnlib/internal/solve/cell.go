@@ -75,7 +75,7 @@ func (s *system) newCell(o outline, old *cell) *cell {
 		k.interior = s.newPatch(s.interior, k, s.productNodes(s.interior, k, k.box, k.degree+2), nil)
 	default:
 		k.inner, k.whole, k.volume = newBox(part.Lo, part.Hi), false, vec.Sum(part.Rule.W)
-		part.Rule = s.thin(part.Rule, k.inner, points, true)
+		part.Rule = s.thinVolume(part.Rule, k.inner, points, k.degree+2)
 		n := k.ruleNodes(part.Rule)
 		n.orthogonalise()
 		k.interior = s.newPatch(s.interior, k, n, part.Rule.X)
@@ -90,7 +90,7 @@ func (s *system) newCell(o outline, old *cell) *cell {
 			if face, ok := k.faceOf(r.Rule); ok && k.whole {
 				p = s.newPatch(f, k, s.productNodes(f, k, face, k.degree+2), nil)
 			} else {
-				r.Rule = s.thin(r.Rule, extent, points, false)
+				r.Rule = s.thinSurface(r.Rule, extent, points)
 				p = s.newPatch(f, k, k.ruleNodes(r.Rule), r.X)
 			}
 			l := &link{patches: []*patch{p}, side: r.Side, axis: s.Domain.Sides[r.Side].Axis, extent: extent, measure: vec.Sum(r.W)}
@@ -193,7 +193,7 @@ func (s *system) newFace(upper, lower *cell, axis int) *link {
 		if rule = s.Domain.Clip(face.lo[:s.dim], face.hi[:s.dim], points).Rule; len(rule.W) == 0 {
 			return nil
 		}
-		l.measure, rule = vec.Sum(rule.W), s.thin(rule, face, points, false)
+		l.measure, rule = vec.Sum(rule.W), s.thinSurface(rule, face, points)
 	}
 	for i, k := range []*cell{upper, lower} {
 		var (

@@ -49,8 +49,8 @@ func (s *Solution) ErrorSD(of *expr.Expr, x [][]float64) []float64 {
 			k, values := e.cells[cell], e.inCell(e.c, cell, v, x, space)
 			e.series.add(values, e.tail(e.c), v.Order, x)
 			wave := s.system.wavenumbers(k.inner, float64(k.degree*k.degree))
-			rounding := 2e-15*total[v.Unknown].magnitude()*power(&wave, v.Order) + e.rounding[v.Unknown]*power(&broad, v.Order)
-			floor, around := rounding+everywhere*power(&broad, v.Order), e.meanSquares(cell, v, x, space)
+			rounding := 2e-15 * total[v.Unknown].magnitude() * power(&wave, v.Order)
+			floor, around := rounding+(e.floor[v.Unknown]+everywhere)*power(&broad, v.Order), e.meanSquares(cell, v, x, space)
 			for j, i := range which {
 				here[i] += slopes[i] * values[j]
 				sd[i] += slopes[i] * slopes[i] * (around[j] + floor*floor)

@@ -1,8 +1,12 @@
 package solve
 
 import (
+	"fmt"
 	"math"
+	"slices"
 	"testing"
+
+	"pgregory.net/rapid"
 
 	"github.com/pnlab/pnlab/pnlib/internal/domain"
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
@@ -41,6 +45,49 @@ func TestErrorBarSeesPastSymmetry(t *testing.T) {
 			if got := measure(t, p, s, exact, accuracy); !(got.rms <= 1.5*accuracy && got.covered >= 0.9) {
 				t.Errorf("%s at %g: %+v", name, accuracy, got)
 			}
+		}
+	}
+}
+
+// The mean of a residual on a cut cell shifts the whole solution, so the thinned rule must integrate its leading terms exactly.
+func TestThinnedRulesKeepTheirMoments(t *testing.T) {
+	p, _, _ := statement{equations: "-lap(u) = 1", shape: within2(t, centred, "1 - x^2 - y^2"), sides: dirichlet}.problem(t)
+	s, thinned := must(newSystem(p, closure{}))(t), 0
+	rapid.Check(t, func(t *rapid.T) {
+		b, degree := s.bounds, rapid.IntRange(4, 14).Draw(t, "degree")
+		for a := range 2 {
+			b.lo[a] += rapid.Float64Range(0, 0.45).Draw(t, "cut") * b.width(a)
+		}
+		part := s.clip(b, degree+1)
+		few := s.thinVolume(part.Rule, newBox(part.Lo, part.Hi), degree, degree)
+		if len(few.W) < len(part.Rule.W) {
+			thinned++
+		}
+		angle := rapid.Float64Range(0, 2*math.Pi).Draw(t, "angle")
+		integral := func(r domain.Rule) (sum float64) {
+			for i, w := range r.W {
+				along := math.Cos(angle)*r.X[0][i] + math.Sin(angle)*r.X[1][i]
+				sum += w * math.Cos(float64(degree)*math.Acos(along/1.01)) // a Chebyshev polynomial
+			}
+			return sum
+		}
+		if got, want := integral(few), integral(part.Rule); math.Abs(got-want) > 1e-6 || slices.Min(few.W) <= 0 {
+			t.Errorf("the integral is %g, not %g, and the least weight %g", got, want, slices.Min(few.W))
+		}
+	})
+	if thinned < 50 {
+		t.Errorf("only %d rules were thinned", thinned)
+	}
+}
+
+// Far from the origin, rounding the nodes changes a steep source by more than two solves differ.
+func TestErrorBarHoldsTheNodesRounding(t *testing.T) {
+	for place := 40.2; place < 40.8; place += 0.02 {
+		exact := fmt.Sprintf("tanh(80*(x - %v))", place)
+		p, _, truth := statement{equations: "u_xxxx = exact", shape: line(40, 41), sides: sides{"all": "u = exact;u_xx = exact"}, exact: exact}.problem(t)
+		s := must(Solve(t.Context(), p, nil, Options{Accuracy: 1e-7}))(t)[0]
+		if got := measure(t, p, s, truth, 1e-7); got.covered < 0.9 {
+			t.Errorf("%s: %+v", exact, got)
 		}
 	}
 }

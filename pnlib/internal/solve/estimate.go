@@ -4,14 +4,15 @@ import (
 	"context"
 	"math"
 
+	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
 // estimate is the difference between a solution and one of higher degree.
 type estimate struct {
 	*layout
-	c        []float64 // nil if the finer solve failed
-	rounding []float64 // by state
+	c     []float64 // nil if the finer solve failed
+	floor []float64 // by state, the error that the difference does not show
 }
 
 func (s *Solution) solveFiner() *estimate {
@@ -32,7 +33,7 @@ func (s *Solution) compare(fine []*piece) *estimate {
 	}
 	whole, c := join(differences)
 	vec.Scale(c, shortfall(s.pieces, fine), c)
-	return &estimate{whole, c, fine[len(fine)-1].rounding()}
+	return &estimate{whole, c, fine[len(fine)-1].floor()}
 }
 
 // less returns the coefficients of a function less one on another mesh.
@@ -53,22 +54,40 @@ func shortfall(pieces, fine []*piece) float64 {
 	return 1 / (1 - min(byDim[float64](pieces[0].dim, 0.75, 0.55, 0.55), math.Sqrt(finer/(coarse+rounding))))
 }
 
+// floor estimates, for each state, the error that a finer solution may share with a coarser one.
+func (p *piece) floor() []float64 {
+	floor := p.rounding()
+	if p.dim > 1 && !p.marching && len(p.series) == 0 {
+		// Some share of the misfit falls on the function that the equations notice least, such as a constant under conditions on the flux.
+		const share = 0.15
+		_, sigma := p.lin.weakest()
+		vec.Scale(floor, share*math.Sqrt(p.misfit)/max(sigma, singular), p.scale)
+	}
+	return floor
+}
+
 // rounding estimates, for each state, the error that comes from rounding the nodes of
 // narrow cells, whose fluxes carry it far. The difference of two solutions is too erratic a sample of it.
 func (p *piece) rounding() []float64 {
-	const epsilon = 1e-17
-	squared := make([]float64, p.States)
+	const epsilon = 5e-17
+	squared, space := make([]float64, p.States), borrow()
+	defer space.release()
 	for i := range p.lin.groups {
 		g := &p.lin.groups[i]
-		if g.cell >= 0 || p.dim > 1 || g.order == 0 {
+		if g.cell >= 0 || p.dim > 1 || g.order == 0 || !p.interior.placed {
 			continue
 		}
+		// The flux changes by the integral over the cell of each node's shift times the slope of the flux's derivative.
 		cell := p.links[g.link].cells[0]
 		k := p.cells[cell]
-		noise := epsilon * math.Abs(k.middle(0)) / k.width(0) * math.Pow(4/k.width(0)/g.wavenumber, float64(g.order))
+		noise := epsilon * math.Abs(k.middle(0)) * k.width(0) / math.Pow(g.wavenumber, float64(g.order))
 		for state, unit := range g.units {
 			if unit > 0 {
-				squared[state] += noise * noise * squares(k.moments(p.own(p.c, cell), state)[g.order+1:])
+				space.reset()
+				slope := p.atNodes(p.c, cell, expr.Variable{Unknown: state, Order: expr.Index{uint8(g.order + 2)}}, space)
+				vec.Mul(slope, slope, k.interior.root)
+				vec.Mul(slope, slope, k.interior.root)
+				squared[state] += noise * noise * squares(slope)
 			}
 		}
 	}

@@ -23,6 +23,7 @@ import (
 // "series", if present, has a row for each harmonic series that is added to the
 // polynomials: the two parts of its centre and of its scale, its exponent and
 // its number of powers. Their coefficients follow those of the last cell.
+// "points", if present, has the points an axis from which each cell's quadrature was made, or 0.
 // "error_cells" and "error_coefficients" hold the estimated error likewise,
 // and "error_rounding" a floor of the error bar for each state.
 // Problems with null functions add these under "null1_", "null2_" and so on.
@@ -30,8 +31,11 @@ func (s *Solution) Pack() map[string]dense.Matrix {
 	arrays := map[string]dense.Matrix{"goal": single([]float64{s.goal.accuracy, s.goal.relative})}
 	add := func(prefix string, m *layout, c []float64) {
 		dim := s.system.dim
-		cells := dense.New(len(m.cells), 1+4*dim)
+		cells, points := dense.New(len(m.cells), 1+4*dim), dense.New(1, len(m.cells))
 		for i, k := range m.cells {
+			if points.Data[i] = float64(k.clipped.points); k.clipped.points > 0 {
+				arrays[prefix+"points"] = points
+			}
 			copy(cells.Row(i), slices.Concat([]float64{float64(k.degree)}, k.inner.lo[:dim], k.inner.hi[:dim], k.lo[:dim], k.hi[:dim]))
 		}
 		if arrays[prefix+"cells"], arrays[prefix+"coefficients"] = cells, single(c); len(m.series) > 0 {
@@ -41,7 +45,7 @@ func (s *Solution) Pack() map[string]dense.Matrix {
 	add("", s.whole, s.c)
 	if e := s.estimate(); e.c != nil {
 		add("error_", e.layout, e.c)
-		arrays["error_rounding"] = single(e.rounding)
+		arrays["error_rounding"] = single(e.floor)
 	}
 	for i, p := range s.system.pins {
 		p.null[0].Leaves(func(leaf expr.Field, _ expr.Index) {
@@ -126,8 +130,8 @@ func (s *system) unpack(theta []float64, arrays map[string]dense.Matrix, known m
 	}
 	solution := r.solution(s.slice(whole.cells, c))
 	if arrays["error_cells"].Rows > 0 {
-		e := &estimate{rounding: arrays["error_rounding"].Data}
-		if e.layout, e.c, err = s.unpackLayout(arrays, "error_", known["error_"]); err != nil || len(e.rounding) != s.States {
+		e := &estimate{floor: arrays["error_rounding"].Data}
+		if e.layout, e.c, err = s.unpackLayout(arrays, "error_", known["error_"]); err != nil || len(e.floor) != s.States {
 			return nil, errDamaged
 		}
 		solution.estimate = func() *estimate { return e }
@@ -195,7 +199,7 @@ func (s *system) unpackLayout(arrays map[string]dense.Matrix, prefix string, cel
 	}
 	coefficients := slices.Clone(c.Row(0))
 	if cells == nil {
-		cells = s.build(outlines, nil)
+		cells = s.build(outlines, s.reclip(outlines, arrays[prefix+"points"].Data))
 	}
 	if len(cells) != len(outlines) {
 		return nil, nil, errDamaged
@@ -213,4 +217,14 @@ func (s *system) unpackLayout(arrays map[string]dense.Matrix, prefix string, cel
 		}
 	}
 	return &m, coefficients, nil
+}
+
+// reclip returns cells that hold only their rules. A cell may have kept the rule of a lower degree, on whose nodes its error bar depends.
+func (s *system) reclip(outlines []outline, points []float64) (cells []*cell) {
+	for i, n := range points[:min(len(points), len(outlines))] {
+		if b := outlines[i].box; n >= 1 && n <= float64(s.clipPoints(b, maxDegree+2)+1) {
+			cells = append(cells, &cell{outline: outline{box: b}, clipped: clipped{s.clip(b, int(n)), int(n)}})
+		}
+	}
+	return cells
 }
