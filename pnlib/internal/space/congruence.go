@@ -29,7 +29,7 @@ func (f *Form) Lower(out dense.Matrix, level int, finish func(row int)) {
 	b, t := f.bands[last], k.change[last]
 	if last == 0 {
 		half := f.scratch(t.Rows, t.Cols)
-		b.times(half, f.data, t, make([]float64, tileRoom))
+		b.times(dense.Mul, half, f.data, t, make([]float64, tileRoom))
 		dense.LowerProduct(out, b.change().entriesT.View(0, 0, t.Cols, t.Rows), half)
 		for i := range out.Rows {
 			finish(i)
@@ -43,7 +43,7 @@ func (f *Form) Lower(out dense.Matrix, level int, finish func(row int)) {
 	par.Ranges(slices, 1+1<<21/(t.Rows*t.Cols*t.Cols), func(_, lo, hi int) {
 		half, tile := dense.New(t.Rows, t.Cols), make([]float64, tileRoom)
 		for i := lo; i < hi; i++ {
-			b.times(half, f.data[i*pairs:], t, tile)
+			b.times(dense.Mul, half, f.data[i*pairs:], t, tile)
 			dense.MulT(z.View(0, i*t.Cols, t.Cols, t.Cols), half, t)
 		}
 	})
@@ -84,7 +84,7 @@ const (
 const MaxDegree = 9
 
 // times multiplies the last axis's band matrix by t, through small dense tiles.
-func (b band) times(out dense.Matrix, data []float64, t dense.Matrix, room []float64) {
+func (b band) times(product func(c, a, b dense.Matrix), out dense.Matrix, data []float64, t dense.Matrix, room []float64) {
 	q, size := b.p-1, b.size()
 	for top := 0; top < size; top += tileRows {
 		rows := min(tileRows, size-top)
@@ -98,7 +98,7 @@ func (b band) times(out dense.Matrix, data []float64, t dense.Matrix, room []flo
 				row[d] = data[(lo+d)*size+i]
 			}
 		}
-		dense.Mul(out.View(top, 0, rows, t.Cols), flat(rows, right-left, tile), t.View(left, 0, right-left, t.Cols))
+		product(out.View(top, 0, rows, t.Cols), flat(rows, right-left, tile), t.View(left, 0, right-left, t.Cols))
 	}
 }
 

@@ -144,9 +144,7 @@ func (f *Form) Apply(theta dense.Matrix) dense.Matrix {
 // F is the matrix in the local basis of a form on splines, or zero if that is nil.
 func (s *Space) Quadratic(c dense.Matrix, centre, gradient []float64, f *Form) []float64 {
 	values, margin := make([]float64, c.Cols), s.axes[0].p-1
-	par.Ranges(c.Cols, 4*panelWidth, func(_, lo, hi int) {
-		pad, width := borrowPad(), hi-lo
-		defer pads.Put(pad)
+	inPanels(c.Rows, c.Cols, func(pad *pad, lo, width int) {
 		padded, slopes := pad.zeros(c.Rows+2*margin, width), dense.Of(c.Rows, width, pad.take(c.Rows*width))
 		offsets := padded.View(margin, 0, c.Rows, width)
 		for i := range c.Rows {
@@ -171,9 +169,9 @@ func applyBands(bands []band, out, data, c []float64, k int) {
 	case k == 1:
 		dense.SumProductsAdd(out, flat(b.width, len(out), data), dense.Matrix{Rows: b.width, Cols: len(out), Stride: 1, Data: c})
 	default:
-		for i := range b.size() {
-			dense.MulTAdd(flat(1, k, out[i*k:]), dense.Matrix{Rows: b.width, Cols: 1, Stride: b.size(), Data: data[i:]}, flat(b.width, k, c[i*k:]))
-		}
+		pad := borrowPad()
+		defer pads.Put(pad)
+		b.times(dense.MulAdd, flat(b.size(), k, out), data, flat(b.size(), k, c[(b.p-1)*k:]), pad.take(tileRoom))
 	}
 }
 

@@ -55,7 +55,7 @@ func (s *search) run(first *laplace.Approximation, starts [][]float64) []*laplac
 	var found []candidate
 	var fits []*laplace.Approximation
 	if first != nil {
-		c, _ := stages[0].descend(first.Mode, nil, 0)
+		c, _ := stages[0].descend(first.Mode, nil, 0, 0)
 		if c.known = true; c.xi != nil {
 			found = append(found, c)
 		}
@@ -122,13 +122,13 @@ func (s stage) restrict(xi []float64) []float64 {
 }
 
 // descend returns the minimum below a start, with some others deflated within a radius, and whether it converged.
-// If not, the candidate is the last iterate, or has no ξ.
-func (s stage) descend(start []float64, deflated []candidate, radius float64) (candidate, bool) {
+// It may stop once Φ would fall by less than the slack. If it fails, the candidate is the last iterate, or has no ξ.
+func (s stage) descend(start []float64, deflated []candidate, radius, slack float64) (candidate, bool) {
 	o := laplace.Options{Start: s.restrict(start), MaxIterations: min(descentSteps, cmp.Or(s.limit, descentSteps)), Radius: radius}
 	for _, c := range deflated {
 		o.Deflate = append(o.Deflate, s.restrict(c.xi))
 	}
-	xi, phi, err := laplace.Descend(s.ctx, s.Problem, o, 1e-3*s.stride)
+	xi, phi, err := laplace.Descend(s.ctx, s.Problem, o, max(1e-3*s.stride, slack))
 	if stuck, ok := errors.AsType[*laplace.ConvergenceError](err); ok && stuck.History != nil {
 		xi, phi = stuck.Last, stuck.History[len(stuck.History)-1].Objective
 	} else if err != nil {
@@ -193,7 +193,7 @@ func (s stage) explore(found []candidate, starts [][]float64) (_ []candidate, un
 				deflated = found
 			}
 			// A descent that is slow still counts if it has come lower than any other.
-			if c, converged := s.descend(batch[k].xi, deflated, size/2); converged || found != nil && c.phi < found[0].phi-s.margin() {
+			if c, converged := s.descend(batch[k].xi, deflated, size/2, 0); converged || found != nil && c.phi < found[0].phi-s.margin() {
 				results[k] = c
 			}
 		})
@@ -241,10 +241,23 @@ func (s stage) follow(before []candidate) (found []candidate) {
 	if !slices.ContainsFunc(before, func(c candidate) bool { return !c.known }) {
 		return nil
 	}
-	results := make([]candidate, len(before))
+	// One that lay far above the lowest needs its height only roughly, unless it comes down.
+	const rough, far = 1e-3, 4
+	results, lowest := slices.Clone(before), math.Inf(1)
 	par.For(len(before), func(_, k int) {
-		results[k], _ = s.descend(before[k].xi, nil, 0)
-		results[k].known, results[k].excess = before[k].known, before[k].phi-before[0].phi
+		results[k], _ = s.descend(before[k].xi, nil, 0, rough*max(0, before[k].phi-before[0].phi-far*s.margin()))
+	})
+	for _, c := range results {
+		if c.xi != nil {
+			lowest = min(lowest, c.phi)
+		}
+	}
+	par.For(len(before), func(_, k int) {
+		excess := before[k].phi - before[0].phi
+		if c := results[k]; c.xi != nil && excess > far*s.margin() && c.phi < lowest+far*s.margin() {
+			results[k], _ = s.descend(c.xi, nil, 0, 0)
+		}
+		results[k].known, results[k].excess = before[k].known, excess
 	})
 	for _, c := range results {
 		if c.xi != nil {

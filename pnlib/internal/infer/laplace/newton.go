@@ -96,7 +96,7 @@ func (s *search) descend(ctx context.Context, tolerance float64) ([]float64, err
 		}
 		const crawling, steep = 8, 1e24
 		if !s.continued && (short >= crawling || s.illConditioned && vec.Dot(s.gradient, s.gradient) > steep) {
-			s.continuation(ctx)
+			s.continuation(ctx, tolerance)
 			last, length, short = math.Inf(1), 1, 0
 			continue
 		}
@@ -156,7 +156,7 @@ func (s *search) attainable(tolerance float64) float64 {
 // continuation follows the mode from a large σ down to the given one.
 // Precise data make a narrow curved valley, along which a line search crawls, and a gradient so steep that its rounding
 // throws a step far off in the directions that only the prior holds. A larger σ widens the valley and hardly moves the mode.
-func (s *search) continuation(ctx context.Context) {
+func (s *search) continuation(ctx context.Context, tolerance float64) {
 	const shrink = 100
 	n := float64(s.Likelihood.Len())
 	stage := &search{Problem: s.Problem, quadratic: s.quadratic, point: s.point, continued: true, limit: min(100, s.limit)}
@@ -166,7 +166,7 @@ func (s *search) continuation(ctx context.Context) {
 		stage.Sigma, stage.history = s.Sigma*factor, nil
 		stage.refresh(false)
 		// The next stage goes on from wherever this one ends. The pending step would leave the valley by many σ.
-		_, _ = stage.descend(ctx, 1e-4)
+		_, _ = stage.descend(ctx, max(1e-4, tolerance/factor/factor))
 	}
 	s.xi = stage.xi
 	s.refresh(false)

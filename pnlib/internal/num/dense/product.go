@@ -82,8 +82,12 @@ func Product(a, b Matrix) Matrix {
 // LowerProduct writes the lower triangle of a·b to c, and spoils some entries above it.
 func LowerProduct(c, a, b Matrix) {
 	eachBlock(c, b.Rows, func(i, j int, block Matrix) {
-		if j <= i {
-			block.Zero()
+		if j > i {
+			return
+		}
+		if block.Zero(); j == i && block.Rows > 2*stripWidth {
+			packedProduct(block, operand{Matrix: a.View(i, 0, block.Rows, b.Rows)}, operand{Matrix: b.View(0, j, b.Rows, block.Cols)}, 0, add)
+		} else {
 			addBlock(block, a, b, i, j)
 		}
 	})
