@@ -31,6 +31,9 @@ func (r *run) deflate(first *Solution) ([]*Solution, error) {
 	}
 	coarse := *r
 	coarse.goal, coarse.directions, coarse.iterations, coarse.room = goal{relative: 1e-3}, nil, 0, byDim[float64](r.dim, 0.01, 0.05, 0.2)
+	if r.thrifty() {
+		coarse.goal.relative = 5e-3
+	}
 	p, err := coarse.solveOn(coarse.searchCells(), nil, nil, first.pieces[0].transfer(first.c), newton{most: 10})
 	if err == nil && !r.algebraic() {
 		p, _, _, err = coarse.resolve(p, newton{most: 10})
@@ -293,7 +296,7 @@ func (s *search) confirm(r *run, root []float64, solutions []*Solution) *Solutio
 		return nil
 	}
 	sharp := p
-	apart := s.sharp != nil && !slices.ContainsFunc(s.sharp, func(known *piece) bool { return distance(sharp, known) < 15 })
+	apart := s.sharp != nil && !slices.ContainsFunc(s.sharp, func(known *piece) bool { return distance(sharp, known) < 8 })
 	isNew := func(p *piece) bool {
 		return apart || !slices.ContainsFunc(solutions, func(known *Solution) bool { return distance(p, known.pieces[0]) < 5 })
 	}

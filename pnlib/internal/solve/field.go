@@ -217,12 +217,12 @@ func (m *slab) transfer(from []float64) guess {
 		i := m.tree.nearest(k.centre())
 		old, own := m.cells[i], m.own(from, i)
 		copy(c[m.States*k.basis:], own[m.States*old.basis:])
-		if old.box != k.box || old.inner != k.inner || old.degree > k.degree {
+		if old.box != k.box || old.inner != k.inner || old.degree > k.degree && !k.whole {
 			fit(k, c)
 			return
 		}
 		for state := range m.States {
-			copy(c[state*k.basis:], own[state*old.basis:][:old.basis])
+			copy(c[state*k.basis:], own[state*old.basis:][:min(old.basis, k.basis)])
 		}
 	}
 }

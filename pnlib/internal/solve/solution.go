@@ -188,6 +188,27 @@ func (s *Solution) Onto(finer []Input, theta []float64) *Solution {
 	return r.solution(pieces).memoise()
 }
 
+// Coarsener returns a function that takes solutions on this mesh to lower degrees. It solves nothing, and they serve for rough derivatives.
+func (s *Solution) Coarsener() func(*Solution) *Solution {
+	slabs, before := make([]*slab, len(s.pieces)), (*slab)(nil)
+	for i, p := range s.pieces {
+		outlines := outlinesOf(p.cells)
+		for j, o := range outlines {
+			outlines[j].degree = min(o.degree, max(slices.Max(s.system.orders)+2, 4, o.degree*2/3))
+		}
+		slabs[i] = s.system.newSlab(s.system.build(outlines, p.cells), before, nil)
+		before = slabs[i]
+	}
+	return func(fine *Solution) *Solution {
+		pieces, previous := make([]*piece, len(slabs)), (*piece)(nil)
+		for i, p := range fine.pieces {
+			pieces[i] = &piece{slab: slabs[i], c: slabs[i].fill(p.transfer(p.c)), previous: previous, scale: p.scale}
+			previous = pieces[i]
+		}
+		return s.run(context.Background(), fine.theta).solution(pieces).memoise()
+	}
+}
+
 // tooWide reports whether a cell spans more of the inputs' knots than it may.
 func (s *system) tooWide(k *cell) bool {
 	for a := range s.space() {

@@ -68,7 +68,7 @@ func (m *mode) adapt(ctx context.Context, changes dense.Matrix) error {
 
 // resolve refines the mesh, and the spaces of the unknown functions, until neither matters to the posterior.
 func (m *mode) resolve(ctx context.Context) (*mode, error) {
-	if m.accuracy.Derivatives == rough && len(m.terms) > 0 && !m.drafts() { // the search never had cause to leave its first mesh
+	if m.accuracy.Derivatives == rough && len(m.terms) > 0 && m.regression == nil { // the search never had cause to leave its first mesh
 		if refined, err := m.solution.Refine(ctx, m.passing()); err == nil {
 			m.solution = refined
 		}
@@ -178,6 +178,9 @@ func (m *mode) tighten(ctx context.Context) {
 		z, _ := standardised(errors, sd)
 		// Errors are not independent, but cannot count for more than the coordinates that could absorb them.
 		excess := math.Sqrt(vec.Dot(z, z)/float64(min(len(z), len(m.v)))) / max(0.1, m.negligible())
+		if m.regression != nil && len(m.blocks) == 1 && m.equations.Domain.Dim() == 2 {
+			excess /= 3
+		}
 		// A source absorbs them, and passes on no more than adapt has allowed.
 		if excess > 1 && tries < 3 && !m.drafts() {
 			o := m.accuracy

@@ -6,14 +6,11 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
 	"github.com/pnlab/pnlab/pnlib/internal/infer/posterior"
-	"github.com/pnlab/pnlab/pnlib/internal/noise"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
-	"github.com/pnlab/pnlab/pnlib/internal/num/par"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 	"github.com/pnlab/pnlab/pnlib/internal/solve"
 )
@@ -30,15 +27,16 @@ import (
 func (e *exact) condition(ctx context.Context, share float64) (samples []*conditioned, evidences []float64) {
 	worth := []float64{600, 200, 200}[e.components[0].equations.Domain.Dim()-1]
 	for k, c := range e.components {
-		if c.blocks.functional() || c.affine {
-			worth = max(worth, 500)
-		}
 		if !c.suitsConditioning() ||
 			slices.ContainsFunc(e.components[:k], func(other *component) bool { return other.branch == c.branch }) {
 			return nil, nil
 		}
 		s := c.newConditioned(ctx, len(e.components) == 1)
-		if s.approximate = share < 0.1; !s.fill(ctx, max(20, worth*e.weights[k]), share) {
+		s.approximate = share < 0.1
+		if s.linear = c.affine || s.approximate && c.noise.Student != 0 && c.straight(ctx); s.linear || c.blocks.functional() {
+			worth = max(worth, 500)
+		}
+		if !s.fill(ctx, max(20, worth*e.weights[k]), share) {
 			return nil, nil
 		}
 		_, total := s.weights()
@@ -116,9 +114,12 @@ func (s *conditioned) worth() float64 {
 type conditioned struct {
 	*component
 	alone bool // there is no other mode
-	// approximate allows the determinants' ratio to be taken for a constant, steady says that it is, and ratio is then its log.
+	// linear says that the linearised model serves, so that nothing need be solved.
+	linear bool
+	// approximate allows shortcuts to the determinants: they may be steady, or come from coarser solutions. Their log is then short by offset.
 	approximate, steady bool
-	ratio               float64
+	coarsen             func(*solve.Solution) *solve.Solution
+	offset              float64
 	// used lists the readings that have weight.
 	used []int
 	// blend, unless empty, has a row for each of the combinations of the readings that stand in for those, and owners holds its term.
@@ -257,82 +258,31 @@ func (s *conditioned) draw(ctx context.Context, normals []float64, place float64
 func (s *conditioned) add(ctx context.Context, count int, seed uint64) (stalled int) {
 	first := len(s.logs)
 	normals, random := laplace.Normals(len(s.v)+s.size(), first, count, seed).T(), rand.New(rand.NewPCG(seed, 0x72746e<<32+uint64(first)))
-	starts := make([]start, count)
-	for j := range starts {
+	b := &batch{conditioned: s, starts: make([]start, count), lambdas: dense.New(count, s.size()), lost: make([]bool, count),
+		v: make([][]float64, count), logWeights: make([]float64, count), ratios: make([]float64, count)}
+	for j := range b.starts {
 		// The rare large σ decide the widths beside a reading, so they are spread evenly, unless over a chain's proposals.
 		place := math.Mod(float64(first+j+1)*math.Phi, 1)
 		if seed != 0 {
 			place = random.Float64()
 		}
-		starts[j] = s.draw(ctx, normals.Row(j), place, random)
+		b.starts[j] = s.draw(ctx, normals.Row(j), place, random)
 	}
-	lambdas, logs, points := dense.New(count, s.size()), make([]float64, count), make([][]float64, count)
-	if s.affine { // nothing need be solved
-		lambdas = s.linearised(starts)
-		for j, d := range starts {
-			points[j] = s.points(starts, []int{j}, lambdas.View(j, 0, 1, lambdas.Cols)).Data
-			logs[j] = s.weigh(d, lambdas.Row(j), points[j], 0)
-		}
-		s.drawn, s.logs = append(s.drawn, points...), append(s.logs, logs...)
-		return 0
-	}
-	if s.blend.Rows > 0 { // a draw from a function's prior is far too wild for a chord
-		lambdas = s.linearised(starts)
-	}
-	solved, lost := s.roomy().Steer(ctx, lambdas, s.steering(s.v, starts, start.solve))
-	ratios := make([]float64, count) // the log of the weights' parts from the determinant
-	finish := func(j int) {
-		const tries = 4
-		d, lambda := starts[j], lambdas.View(j, 0, 1, lambdas.Cols)
-		for try := 0; ctx.Err() == nil; try++ {
-			points[j], logs[j], ratios[j] = s.points(starts[j:], []int{0}, lambda).Data, math.Inf(-1), math.NaN()
-			if s.steady && !lost[j] && solved.Exists(j) {
-				logs[j] = s.weigh(d, lambda.Row(0), points[j], s.ratio)
-				return
-			}
-			solution := solved.Solution(j)
-			slopes, rest := s.slopes(d, points[j], solution)
-			if slopes != nil && !lost[j] {
-				// The determinant changes its sign at a fold, past which the draw is another mode's.
-				if logDet, sign := slopes.LogDet(); sign > 0 || s.alone {
-					ratios[j] = d.logDet() - logDet
-					logs[j] = s.weigh(d, lambda.Row(0), points[j], ratios[j]) + rest
-				}
-			}
-			if slopes == nil || !lost[j] || try == tries {
-				return
-			}
-			again, failed := solution.Steer(ctx, lambda, s.steering(points[j], starts[j:], func(_ start, gaps []float64) {
-				v := mat.NewVecDense(len(gaps), gaps)
-				_ = slopes.SolveVecTo(v, false, v) // a singular matrix shows in the steps
-			}))
-			solved.Set(j, again, 0)
-			lost[j] = failed[0]
-		}
+	if s.linear || s.blend.Rows > 0 { // a draw from a function's prior is far too wild for a chord
+		b.lambdas = s.linearised(b.starts)
 	}
 	done := 0
-	if first == 0 && s.approximate && s.alone && s.blend.Rows == 0 {
-		// Each determinant needs factors of its own. Like the test for a Gaussian, a correction passes over weights that barely vary.
-		done = min(count, 16)
-		par.For(done, func(_, j int) { finish(j) })
-		s.steady, s.ratio = deviation(ratios[:done]) < 0.12, vec.Sum(ratios[:done])/float64(done)
+	if !s.linear {
+		b.members, b.lost = s.roomy().Steer(ctx, b.lambdas, s.steering(s.v, b.starts, start.solve))
+		if first == 0 && s.approximate && s.alone && s.blend.Rows == 0 {
+			done = b.pilot(ctx)
+		}
 	}
-	par.For(count-done, func(_, j int) { finish(done + j) })
-	s.drawn, s.logs, s.solved = append(s.drawn, points...), append(s.logs, logs...), s.solved.Join(solved)
-	return len(slices.DeleteFunc(lost, func(lost bool) bool { return !lost }))
-}
-
-// weigh returns the log of a draw's weight, given that of |M|/|∇G(ξ)·Aᵀ + S²|.
-func (s *conditioned) weigh(d start, lambda, v []float64, ratio float64) float64 {
-	z := s.inUse(dense.Product(dense.Of(1, len(v), v), s.jacobian)).Data
-	for i, sd := range d.sd {
-		z[i] += d.noise[i] + sd*sd*lambda[i]
+	b.finish(ctx, done, count)
+	if s.drawn, s.logs = append(s.drawn, b.v...), append(s.logs, b.logWeights...); !s.linear {
+		s.solved = s.solved.Join(b.members)
 	}
-	dense.SolveLower(d.factor, dense.Column(z))
-	if log := d.log + ratio - d.logDet()/2 - (noise.Model{}).Loss(z, 1); vec.Finite(log) {
-		return log
-	}
-	return math.Inf(-1)
+	return len(slices.DeleteFunc(b.lost, func(lost bool) bool { return !lost }))
 }
 
 // pick returns some of the draws, which may repeat. It overwrites their list.
@@ -342,8 +292,8 @@ func (s *conditioned) pick(members []int, seed uint64) posterior.Ensemble {
 		members[j], _ = slices.BinarySearch(kept, member)
 	}
 	v := dense.Of(len(kept), len(s.scale), slices.Concat(vec.Pick(s.drawn, kept)...)).T()
-	e := s.ensemble(s.unshifted(v), laplace.Normals(1, 0, len(kept), seed+1).Data, true)
-	if s.affine {
+	e := s.ensemble(s.unshifted(v), laplace.Normals(1, 0, len(kept), seed+1).Data, s.affine || !s.linear)
+	if s.linear {
 		return posterior.Select(e, members)
 	}
 	// The inputs are taken from the coordinates as they are stored, so that a saved result opens with the very same numbers.

@@ -100,8 +100,7 @@ func (e *exact) Correct(ctx context.Context, bare *posterior.Mixture) (*posterio
 	return corrected(chains.Draws)
 }
 
-// gaussian reports whether the mode's Gaussian is near enough to its posterior. It solves the equations at pairs
-// of opposite draws, and compares the unknowns and the likelihood with those of the linearised model.
+// gaussian reports whether the mode's Gaussian is near enough to its posterior.
 func (c *component) gaussian(ctx context.Context) bool {
 	// A lone solution that is known to a few digits moves too little for its curvature to show.
 	if c.normal() || len(c.terms) == 0 && c.branchCount == 1 && len(c.blocks) == 1 && c.response > 0 && c.response < 0.002 {
@@ -110,6 +109,12 @@ func (c *component) gaussian(ctx context.Context) bool {
 	if len(c.terms) == 0 && slices.Max(c.v) > 0 || c.noise.Student != 0 && len(c.terms) > 0 && c.terms.rows() < 30*len(c.v) {
 		return false
 	}
+	return c.straight(ctx)
+}
+
+// straight reports whether the linearised model will do, over the mode's Gaussian. It solves the equations
+// at pairs of opposite draws, and compares the unknowns and the likelihood with those of that model.
+func (c *component) straight(ctx context.Context) bool {
 	const pairs = 8
 	w := antithetic(laplace.Normals(len(c.v), 0, pairs, 4))
 	solved, linear := c.solver(ctx, c.shifted(w)), c.tangent(w.Clone())

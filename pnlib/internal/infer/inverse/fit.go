@@ -186,7 +186,7 @@ func (s *setup) prepare(ctx context.Context, p Problem, rows model.Data) (*mode,
 				m.accuracy.Derivatives = fair
 			}
 			// Where solves are dear, a draft serves until the posterior's width is known.
-			if region.Dim() == 3 {
+			if region.Dim() > 1 {
 				m.accuracy.Relative, m.accuracy.Derivatives, m.accuracy.Unchecked = s.loosest(), rough, true
 			}
 		}

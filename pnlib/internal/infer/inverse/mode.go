@@ -266,6 +266,9 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 		if fall < tolerance || len(m.terms) == 0 { // without readings the coordinates keep their prior
 			return m, nil
 		}
+		if m.bends() && fall < 0.05 && m.rate > 0.7 { // what is left is within the steps' own slack
+			return m, nil
+		}
 		if i >= m.maxIterations {
 			return m, errIterations
 		}
@@ -318,7 +321,7 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 		vec.Sub(adapted, adapted, m.v)
 		// While a stationary problem's predictions are far off, the mesh does not matter.
 		far := m.reach(adapted) > 0.3 && (m.equations.Domain.Time || fall < float64(len(sd)) || i%4 == 3)
-		if far && !m.affine && m.path == nil && !m.drafts() {
+		if far && !m.affine && m.path == nil && !m.drafts() && (m.regression == nil || i < 10) { // a march's meshes can take turns for ever
 			if refined, err := m.solution.Refine(ctx, m.passing()); err == nil {
 				m.solution = refined
 			}

@@ -1,0 +1,132 @@
+package inverse
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	"github.com/pnlab/pnlab/pnlib/internal/noise"
+	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/num/par"
+	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
+	"github.com/pnlab/pnlab/pnlib/internal/solve"
+)
+
+// batch holds conditioned draws that are being weighed.
+type batch struct {
+	*conditioned
+	starts  []start
+	lambdas dense.Matrix
+	members *solve.Ensemble
+	lost    []bool
+	v       [][]float64
+	// ratios are the parts of the log weights that come from the determinants.
+	logWeights, ratios []float64
+}
+
+// pilot weighs the first draws, and returns their number. Each determinant needs factors of its own,
+// which cost more than all else, so it finds out whether they matter, and whether lower degrees give them.
+func (b *batch) pilot(ctx context.Context) int {
+	const first, second = 6, 24
+	b.finish(ctx, 0, first)
+	if b.steady = deviation(b.ratios[:first]) < 0.08; b.steady {
+		b.offset = vec.Sum(b.ratios[:first]) / first
+		return first
+	}
+	coarsen, gaps := b.roomy().Coarsener(), slices.Clone(b.ratios[:first])
+	par.For(first, func(_, j int) {
+		if vec.Finite(gaps[j]) {
+			slopes, _ := b.slopes(b.starts[j], b.v[j], coarsen(b.members.Solution(j)))
+			gaps[j] -= b.logRatio(j, slopes)
+		}
+	})
+	if deviation(gaps) < 0.08 {
+		b.coarsen, b.offset = coarsen, vec.Sum(gaps)/first
+	}
+	b.finish(ctx, first, second)
+	if b.steady = b.sway(b.ratios[:second]) < 0.15; b.steady {
+		b.offset = logSumExp(slices.Clone(b.ratios[:second])) - math.Log(second)
+	}
+	return second
+}
+
+// finish weighs some of the draws. One that was lost is tried again, with the derivatives at its best point.
+func (b *batch) finish(ctx context.Context, lo, hi int) {
+	const tries = 4
+	par.For(hi-lo, func(_, j int) {
+		j += lo
+		d, lambda := b.starts[j], b.lambdas.View(j, 0, 1, b.lambdas.Cols)
+		for try := 0; ctx.Err() == nil; try++ {
+			b.v[j], b.logWeights[j], b.ratios[j] = b.points(b.starts, []int{j}, lambda).Data, math.Inf(-1), math.NaN()
+			if b.linear || b.steady && !b.lost[j] && b.members.Exists(j) {
+				b.logWeights[j] = b.weigh(d, lambda.Row(0), b.v[j], b.offset)
+				return
+			}
+			solution, offset := b.members.Solution(j), 0.0
+			if b.coarsen != nil && !b.lost[j] && solution != nil {
+				solution, offset = b.coarsen(solution), b.offset
+			}
+			slopes, rest := b.slopes(d, b.v[j], solution)
+			if !b.lost[j] {
+				b.ratios[j] = b.logRatio(j, slopes) + offset
+				b.logWeights[j] = b.weigh(d, lambda.Row(0), b.v[j], b.ratios[j]+rest)
+			}
+			if slopes == nil || !b.lost[j] || try == tries {
+				return
+			}
+			again, failed := solution.Steer(ctx, lambda, b.steering(b.v[j], b.starts[j:], func(_ start, gaps []float64) {
+				v := mat.NewVecDense(len(gaps), gaps)
+				_ = slopes.SolveVecTo(v, false, v) // a singular matrix shows in the steps
+			}))
+			b.members.Set(j, again, 0)
+			b.lost[j] = failed[0]
+		}
+	})
+}
+
+// logRatio returns log |M|/|∇G(ξ)·Aᵀ + S²|, or NaN if the draw does not count.
+func (b *batch) logRatio(j int, slopes *mat.LU) float64 {
+	if slopes == nil {
+		return math.NaN()
+	}
+	// The determinant changes its sign at a fold, past which the draw is another mode's.
+	logDet, sign := slopes.LogDet()
+	if sign < 0 && !b.alone {
+		return math.NaN()
+	}
+	return b.starts[j].logDet() - logDet
+}
+
+// sway returns by how many standard deviations some log weights on the first draws move the solution's mean or its band.
+func (b *batch) sway(logs []float64) float64 {
+	if bound := deviation(logs); len(b.blocks) > 1 || !(bound < 0.6) {
+		return bound
+	}
+	weights, _ := normalise(logs)
+	values, sum := b.members.Values(expr.Jet(expr.Index{}), b.probes), 0.0
+	for i := range values.Rows {
+		z := values.Row(i)[:len(logs)]
+		vec.Affine(z, 1, z, -vec.Sum(z)/float64(len(z)))
+		vec.Scale(z, 1/vec.RMS(z), z)
+		mean := vec.Dot(weights, z)
+		vec.Mul(z, z, z)
+		sum += mean*mean + math.Pow(vec.Dot(weights, z)-1, 2)/2
+	}
+	return math.Sqrt(sum / float64(values.Rows))
+}
+
+// weigh returns the log of a draw's weight, given its part from the determinants.
+func (s *conditioned) weigh(d start, lambda, v []float64, ratio float64) float64 {
+	z := s.inUse(dense.Product(dense.Of(1, len(v), v), s.jacobian)).Data
+	for i, sd := range d.sd {
+		z[i] += d.noise[i] + sd*sd*lambda[i]
+	}
+	dense.SolveLower(d.factor, dense.Column(z))
+	if log := d.log + ratio - d.logDet()/2 - (noise.Model{}).Loss(z, 1); vec.Finite(log) {
+		return log
+	}
+	return math.Inf(-1)
+}
