@@ -108,12 +108,13 @@ func (s *Solution) Steer(ctx context.Context, lambdas dense.Matrix, by Steering)
 		dense.MulAdd(columns(steps, 0, n), columns(steps, n, m), effects)
 		return steps
 	}
+	// Many readings hold the states still, while λ moves to cancel what the equations would do to them. So its effect counts too.
+	metric := s.whole.innerProducts(effects, tolerance)
 	s.batches(len(all), func(lo, count int) {
-		// Many readings hold the states still, while λ moves to cancel what the equations would do to them.
-		effect := dense.New(1, n)
+		effect := dense.New(1, m)
 		norm := func(c []float64) float64 {
-			dense.Mul(effect, single(c[n:]), effects)
-			return math.Hypot(s.whole.norm(c, tolerance), s.whole.norm(effect.Data, tolerance))
+			dense.Mul(effect, single(c[n:]), metric)
+			return math.Hypot(s.whole.norm(c, tolerance), math.Sqrt(max(0, vec.Dot(effect.Data, c[n:]))))
 		}
 		how := iteration{step: step, norm: norm, width: n, slack: rough}
 		_, failed := how.settle(ctx, points, all[lo:lo+count])

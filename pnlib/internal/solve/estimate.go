@@ -3,6 +3,7 @@ package solve
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
@@ -13,6 +14,7 @@ type estimate struct {
 	*layout
 	c     []float64 // nil if the finer solve failed
 	floor []float64 // by state, the error that the difference does not show
+	finer *Solution // if it is kept
 }
 
 func (s *Solution) solveFiner() *estimate {
@@ -33,7 +35,19 @@ func (s *Solution) compare(fine []*piece) *estimate {
 	}
 	whole, c := join(differences)
 	vec.Scale(c, shortfall(s.pieces, fine), c)
-	return &estimate{whole, c, fine[len(fine)-1].floor()}
+	e := &estimate{layout: whole, c: c, floor: fine[len(fine)-1].floor()}
+	if len(s.theta) > 0 && !s.system.marching {
+		e.finer = s.run(context.Background(), s.theta).solution(fine).memoise()
+	}
+	return e
+}
+
+// Finer returns the solution that the error bar comes from. It is nil after a march, without inputs, or if that is one at another θ.
+func (s *Solution) Finer() *Solution {
+	if finer := s.estimate().finer; finer != nil && slices.Equal(finer.theta, s.theta) {
+		return finer
+	}
+	return nil
 }
 
 // less returns the coefficients of a function less one on another mesh.

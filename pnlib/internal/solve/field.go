@@ -128,6 +128,19 @@ func (m *layout) norm(c, units []float64) float64 {
 	return math.Sqrt(sum / float64(len(m.cells)))
 }
 
+// innerProducts returns those of some rows of coefficients, in that norm.
+func (m *layout) innerProducts(rows dense.Matrix, units []float64) dense.Matrix {
+	scaled := dense.New(rows.Rows, rows.Cols)
+	for j := range rows.Rows {
+		for i, k := range m.cells {
+			for state, unit := range units {
+				vec.Scale(m.own(scaled.Row(j), i)[state*k.basis:][:k.basis], 1/unit/math.Sqrt(float64(len(m.cells))), k.moments(m.own(rows.Row(j), i), state))
+			}
+		}
+	}
+	return dense.Gram(scaled)
+}
+
 // functions returns the states as expressions. The coefficients must not change afterwards.
 func (m *layout) functions(s *system, c []float64) []*expr.Expr {
 	digest := sync.OnceValue(func() []byte {

@@ -129,8 +129,12 @@ func (s *system) build(outlines []outline, old []*cell) []*cell {
 	}
 	cells, work := make([]*cell, len(outlines)), 0
 	for i, o := range outlines {
-		if cells[i] = known[o.box]; (cells[i] == nil || cells[i].outline != o) && s.Domain.Inside != nil {
+		switch cells[i] = known[o.box]; {
+		case cells[i] != nil && cells[i].outline == o:
+		case s.Domain.Inside != nil:
 			work += 3e5 + 100*basisSize(s.dim, o.degree)*basisSize(s.dim, o.degree)
+		case s.dim > 1 && s.knots[0] > 1: // the inputs are tabulated
+			work += 1e5
 		}
 	}
 	each(len(outlines), work, func(i int) {

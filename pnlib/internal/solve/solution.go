@@ -133,15 +133,30 @@ func (r *run) again(old []*piece) ([]*piece, error) {
 	return pieces, nil
 }
 
+// WithErrorOf returns the solution with the error bar of one nearby, if that has the same mesh.
+func (s *Solution) WithErrorOf(near *Solution) *Solution {
+	if !slices.Equal(s.whole.cells, near.whole.cells) {
+		return s
+	}
+	next := *s
+	next.estimate = near.estimate
+	return &next
+}
+
 // Refine adapts the mesh further, at the solution's θ.
 func (s *Solution) Refine(ctx context.Context, o Options) (*Solution, error) {
-	r, first := s.system.newRun(ctx, s.theta, o), s.pieces[0]
+	return s.RefineAt(ctx, s.theta, o)
+}
+
+// RefineAt is Refine at a θ nearby.
+func (s *Solution) RefineAt(ctx context.Context, theta []float64, o Options) (*Solution, error) {
+	r, first := s.system.newRun(ctx, theta, o), s.pieces[0]
 	if s.system.marching {
 		next, err := r.integrate(r.initial(r.levels(first.cells)))
 		return next, public(err)
 	}
 	p, outlines := new(*first), r.withinKnots(first.cells)
-	if first.fresh && len(outlines) == len(first.cells) {
+	if first.fresh && len(outlines) == len(first.cells) && slices.Equal(theta, s.theta) {
 		r.setTolerance(p)
 		r.probe(p)
 	} else {

@@ -172,7 +172,7 @@ func (s *Solution) pullBack(out, g dense.Matrix, reached []bool) {
 				earlier[first-len(t.before.cells)+tie.cell] = true
 			}
 		}
-		if g.Cols <= 4 && s.pieces[i].outgrown() {
+		if g.Cols <= 4 && s.pieces[i].direct() {
 			s.pieces[i].pullDirectly(out, z, s.theta)
 			continue
 		}
@@ -189,10 +189,9 @@ func (s *Solution) pullBack(out, g dense.Matrix, reached []bool) {
 	}
 }
 
-// outgrown reports whether the pulls are large, as whole cells span more knots than they resolve, and belong to the cells alone.
-func (p *piece) outgrown() bool {
-	return p.dim > 1 && p.Domain.Inside == nil && !slices.ContainsFunc(p.links, func(j joint) bool { return p.holdsInput(j.form()) }) &&
-		slices.ContainsFunc(p.cells, p.tooWide)
+// direct reports whether the pulls belong to whole cells alone, and making them would cost far more than a few columns' work.
+func (p *piece) direct() bool {
+	return p.dim > 1 && p.Domain.Inside == nil && slices.Max(p.knots[:]) > 1 && !slices.ContainsFunc(p.links, func(j joint) bool { return p.holdsInput(j.form()) })
 }
 
 func (s *system) holdsInput(f *form) bool {
@@ -201,30 +200,38 @@ func (s *system) holdsInput(f *form) bool {
 
 // pullDirectly adds to out what the pulls make of a few columns z, by way of their values at the nodes.
 func (p *piece) pullDirectly(out, z dense.Matrix, theta []float64) {
-	room := borrow()
+	// Neighbouring cells add to the same entries, so each half of the mesh has its own.
+	halves := [2]dense.Matrix{out, dense.New(out.Rows, out.Cols)}
+	each(2, p.work*z.Cols, func(half int) {
+		for i := half; i < len(p.cells); i += 2 {
+			p.pullCell(halves[half], i, z, theta)
+		}
+	})
+	accumulate(out, 1, halves[1])
+}
+
+func (p *piece) pullCell(out dense.Matrix, i int, z dense.Matrix, theta []float64) {
+	k, room := p.cells[i], borrow()
 	defer room.release()
-	for i, k := range p.cells {
-		room.reset()
-		at, n := k.interior, k.interior.size()
-		slopes := p.slopes(at, p.own(p.c, i), inputs{theta: dense.Column(theta), scratch: room})
-		moments, adjoints, weights := room.rawMatrix(z.Cols, k.basis), room.rawMatrix(z.Cols, n), room.rawMatrix(z.Cols, n)
-		for e := range p.States {
-			exact, loose := p.momentSpans(k, e)
-			dense.Transpose(columns(moments, 0, exact.size), band(z, p.rows[i].at+exact.at, exact.size))
-			dense.Transpose(columns(moments, exact.size, loose.size), band(z, p.rows[i].at+loose.at, loose.size))
-			at.expand(adjoints, moments, at.factors(new([3]dense.Matrix), func(_ int, axis *axisNodes) dense.Matrix { return axis.test }))
-			for j, t := range at.form.terms {
-				input := p.input(t.Variable)
-				if t.row != e || input < 0 {
-					continue
-				}
-				entries := band(out, p.offsets[input], p.Inputs[input].size())
-				if p.Inputs[input].Space == nil {
-					dense.DotsAdd(entries, single(slopes[j]), adjoints)
-				} else if g, ok := at.designs[t.variable].(*grid); ok {
-					dense.RowProducts(weights, adjoints, single(slopes[j]))
-					g.addSums(entries, weights, room)
-				}
+	at, n := k.interior, k.interior.size()
+	slopes := p.slopes(at, p.own(p.c, i), inputs{theta: dense.Column(theta), scratch: room})
+	moments, adjoints, weights := room.rawMatrix(z.Cols, k.basis), room.rawMatrix(z.Cols, n), room.rawMatrix(z.Cols, n)
+	for e := range p.States {
+		exact, loose := p.momentSpans(k, e)
+		dense.Transpose(columns(moments, 0, exact.size), band(z, p.rows[i].at+exact.at, exact.size))
+		dense.Transpose(columns(moments, exact.size, loose.size), band(z, p.rows[i].at+loose.at, loose.size))
+		at.expand(adjoints, moments, at.factors(new([3]dense.Matrix), func(_ int, axis *axisNodes) dense.Matrix { return axis.test }))
+		for j, t := range at.form.terms {
+			input := p.input(t.Variable)
+			if t.row != e || input < 0 {
+				continue
+			}
+			entries := band(out, p.offsets[input], p.Inputs[input].size())
+			if p.Inputs[input].Space == nil {
+				dense.DotsAdd(entries, single(slopes[j]), adjoints)
+			} else if g, ok := at.designs[t.variable].(*grid); ok {
+				dense.RowProducts(weights, adjoints, single(slopes[j]))
+				g.addSums(entries, weights, room)
 			}
 		}
 	}

@@ -83,7 +83,7 @@ func TestASolutionCarriedToFinerInputs(t *testing.T) {
 	}
 	s := must(Solve(t.Context(), p, append(coarse.Expand(few).Data, 2), Options{Relative: 1e-2, Derivatives: 0.1}))(t)[0]
 	carried, x := s.Onto([]Input{{Space: fine}, {}}, append(fine.Expand(many).Data, 2)), must(p.Domain.Sample(8, 2, nil))(t)
-	if !carried.pieces[0].outgrown() {
+	if p := carried.pieces[0]; !p.direct() || !slices.ContainsFunc(p.cells, p.tooWide) {
 		t.Fatal("the cells resolve the finer input")
 	}
 	all, some := carried.Jacobian(parse("u"), x), carried.Jacobian(parse("u"), space.Slice(x, 0, 2))

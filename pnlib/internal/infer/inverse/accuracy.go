@@ -8,7 +8,6 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
-	"github.com/pnlab/pnlab/pnlib/internal/num/par"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 	"github.com/pnlab/pnlab/pnlib/internal/solve"
 )
@@ -31,9 +30,8 @@ const widthDraws = 8
 // adapt refines the mesh until the solver's error is negligible beside the states' response to some changes of θ (columns).
 func (m *mode) adapt(ctx context.Context, changes dense.Matrix) error {
 	for range 3 {
-		from := m.factored()
-		tangent, wanted := from.Tangent(changes), math.Inf(1)
-		for k, values := range expr.Eval(m.probes, from.States()...) {
+		tangent, wanted := m.solution.Tangent(changes), math.Inf(1)
+		for k, values := range expr.Eval(m.probes, m.solution.States()...) {
 			moved := tangent.Values(expr.Variable{Unknown: k}.Expr(), m.probes)
 			for i, centre := range values {
 				vec.Affine(moved.Row(i), 1, moved.Row(i), -centre)
@@ -82,6 +80,13 @@ func (m *mode) resolve(ctx context.Context) (*mode, error) {
 		weighed *mode // where the levels that are left out were weighed, while that holds
 		mean    []float64
 	)
+	weigh := func() {
+		if weighed == nil || !m.within(weighed) {
+			if mean, weighed = m.weighUnseen(), m.clone(); m.pending != nil {
+				vec.Add(weighed.v, weighed.v, m.pending)
+			}
+		}
+	}
 	for round := 0; len(m.v) > 0; round++ {
 		if len(m.terms) > 0 || !m.adapted {
 			if err := m.adapt(ctx, m.blocks.push(m.v, m.factor.root(laplace.Normals(len(m.v), 0, draws, 2)))); err != nil {
@@ -91,16 +96,12 @@ func (m *mode) resolve(ctx context.Context) (*mode, error) {
 		if len(m.terms) == 0 {
 			break
 		}
-		// Most rounds leave the mode where it is, so the levels that it leaves out are weighed meanwhile.
-		before := m.clone()
-		par.For(2, func(_, task int) {
-			if task == 0 {
-				m.tighten(ctx)
-			} else if round == 0 && before.blocks.truncated() {
-				weighed, mean = before, before.weighUnseen()
-			}
-		})
+		m.tighten(ctx)
+		jacobian := m.jacobian
 		raised, err := m.raiseLevels(ctx)
+		if !raised && m.blocks.truncated() && m.linearised == m.solution {
+			weigh()
+		}
 		if err == nil {
 			m, err = m.descend(ctx, m.tolerance())
 		}
@@ -116,15 +117,13 @@ func (m *mode) resolve(ctx context.Context) (*mode, error) {
 		if raised {
 			weighed = nil
 		}
-		if round < 8+m.terms.rows()/10 && (raised || round == 0 && !m.factor.of(before.jacobian)) {
+		if round < 8+m.terms.rows()/10 && (raised || round == 0 && !m.factor.of(jacobian)) {
 			continue
 		}
 		if !m.blocks.truncated() {
 			break
 		}
-		if weighed == nil || !m.within(weighed) {
-			mean = m.weighUnseen()
-		}
+		weigh()
 		// With a setting open, a signal that only the finer levels hold could pass for noise.
 		if mean != nil && (m.stated() || m.plausible()) {
 			m.leaveUnseen(mean)
@@ -138,8 +137,14 @@ func (m *mode) resolve(ctx context.Context) (*mode, error) {
 			return nil, err
 		}
 	}
+	// The settings are found one at a time, and those of a linear model have had few turns.
+	for range 8 {
+		if m.integrate(ctx, true) < 1 {
+			break
+		}
+	}
 	var err error
-	if len(m.v) > 0 {
+	if m.bias = nil; len(m.v) > 0 {
 		// The Gaussian is taken from the solution as it is stored, so that a saved result opens with the very same numbers.
 		if m.solution, err = m.solution.Restored(m.system(), m.blocks.theta(m.v)); err == nil && !m.keepsJacobian() {
 			err = m.linearise()
@@ -148,12 +153,6 @@ func (m *mode) resolve(ctx context.Context) (*mode, error) {
 		}
 		if err != nil {
 			return nil, err
-		}
-	}
-	// The settings are found one at a time, and those of a linear model have had few turns.
-	for range 8 {
-		if m.integrate(ctx, true) < 1 {
-			break
 		}
 	}
 	if m.factor != nil && !m.factor.canonical() {
@@ -197,13 +196,16 @@ func (m *mode) tighten(ctx context.Context) {
 	}
 }
 
-// forDraws returns the solution on a mesh that also resolves a pair of draws, which are rougher than the mode
-// if a function is unknown. It does so with some to spare, for the draws that are rougher still.
-func (m *mode) forDraws() *solve.Solution {
+// forDraws returns the solution on a mesh that also resolves a pair of draws, which are rougher than the mode if a function is
+// unknown. Unless the draws are mild, it does so with some to spare, for those that are rougher still and for their derivatives.
+func (m *mode) forDraws(mild bool) *solve.Solution {
 	if m.affine || len(m.terms) == 0 || m.accuracy.Relative == 0 || !m.blocks.functional() {
 		return m.solution
 	}
-	ctx, solution := context.Background(), m.solution
+	ctx, solution, o := context.Background(), m.solution, solve.Options{Relative: m.accuracy.Relative / 3, Open: true}
+	if mild {
+		o.Relative, o.Derivatives, o.Unchecked = m.accuracy.Relative, rough, true
+	}
 	thetas := m.blocks.thetas(m.shifted(antithetic(laplace.Normals(len(m.v), 0, 1, 6)))).T()
 	atReadings := func(s *solve.Solution) float64 {
 		z, _ := standardised(m.terms.errors(s), m.noiseOf(m.sigmas))
@@ -212,7 +214,7 @@ func (m *mode) forDraws() *solve.Solution {
 	for j := range thetas.Rows {
 		// A diffusion forgets how rough its initial state was. The mesh resolves the change from the mode in any case.
 		if moved, err := solution.At(ctx, thetas.Row(j)); err == nil && !(m.equations.Domain.Time && atReadings(moved) < max(0.05, 1.5*atReadings(m.solution))) {
-			if moved, err = moved.Refine(ctx, solve.Options{Relative: m.accuracy.Relative / 3, Open: true}); err == nil {
+			if moved, err = moved.Refine(ctx, o); err == nil {
 				solution = moved
 			}
 		}

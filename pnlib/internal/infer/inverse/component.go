@@ -31,7 +31,8 @@ type component struct {
 func newComponent(m *mode, number int) *component {
 	m.shared = true
 	return &component{m, number, m.functions(), sync.OnceValue(func() *solve.Ensemble { return m.tangent(dense.Identity(len(m.v))) }),
-		sync.OnceValue(func() *solve.Path { return m.newPath(m.noiseOf(m.sigmas), 1e-4) }), sync.OnceValue(m.forDraws)}
+		sync.OnceValue(func() *solve.Path { return m.newPath(m.noiseOf(m.sigmas), 1e-4) }),
+		sync.OnceValue(func() *solve.Solution { return m.forDraws(false) })}
 }
 
 // tangent returns the linearised solutions at v + R·w, for each column of w, which it overwrites.

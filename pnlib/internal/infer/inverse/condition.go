@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/stat/distuv"
 
@@ -35,6 +36,9 @@ func (e *exact) condition(ctx context.Context, share float64) (samples []*condit
 		s.approximate = share < 0.1
 		if s.linear = c.affine || s.approximate && c.noise.Student != 0 && c.straight(ctx); s.linear || c.blocks.functional() {
 			worth = max(worth, 500)
+		}
+		if s.approximate {
+			s = s.ifMild(ctx)
 		}
 		if !s.fill(ctx, max(20, worth*e.weights[k]), share) {
 			return nil, nil
@@ -120,6 +124,8 @@ type conditioned struct {
 	approximate, steady bool
 	coarsen             func(*solve.Solution) *solve.Solution
 	offset              float64
+	// trend, unless nil, is what a steady determinant follows.
+	trend *trend
 	// used lists the readings that have weight.
 	used []int
 	// blend, unless empty, has a row for each of the combinations of the readings that stand in for those, and owners holds its term.
@@ -137,7 +143,7 @@ type conditioned struct {
 
 func (c *component) newConditioned(ctx context.Context, alone bool) *conditioned {
 	s := c.steerable()
-	s.alone, s.grids = alone, make([]grid, len(c.terms))
+	s.alone, s.grids, s.trend = alone, make([]grid, len(c.terms)), s.newTrend(ctx)
 	for k, t := range c.terms {
 		if t.Sigma != 0 {
 			continue
@@ -163,13 +169,30 @@ func (s *conditioned) weights() (weights []float64, total float64) {
 	return normalise(logs)
 }
 
+// pilot is the number of draws that are made first.
+const pilot = 48
+
+// ifMild returns the first draws on a coarser mesh if their determinants follow the trend and none stalls, and else s as it is.
+func (s *conditioned) ifMild(ctx context.Context) *conditioned {
+	if s.trend == nil || !s.alone || s.equations.Domain.Dim() == 1 {
+		return s
+	}
+	mild := *s
+	mild.component = new(*s.component)
+	mild.roomy = sync.OnceValue(func() *solve.Solution { return s.forDraws(true) })
+	if mild.add(ctx, pilot/2, 0) > 0 || !mild.steady {
+		return s
+	}
+	return &mild
+}
+
 // fill adds draws until they are worth so many independent ones, and reports whether that is within reach.
 func (s *conditioned) fill(ctx context.Context, wanted, share float64) bool {
-	const pilot, enough = 48, 60
+	const enough = 60
 	if s.approximate && !s.blocks.functional() {
 		share = 0.015 // the walkers do worse still where u hangs on the source's last digits, which makes the determinant erratic
 	}
-	for count, stalled := pilot, 0; ctx.Err() == nil; {
+	for count, stalled := pilot-len(s.logs), 0; ctx.Err() == nil; {
 		stalled += s.add(ctx, count, 0)
 		worth, n := s.worth(), float64(len(s.logs))
 		switch {
@@ -241,7 +264,15 @@ func (s *conditioned) draw(ctx context.Context, normals []float64, place float64
 	}
 	if d.sd = vec.Pick(d.readings, s.used); s.blend.Rows > 0 {
 		vec.Div(sigmas, sigmas, s.sigmas)
-		d.sd = vec.Pick(sigmas, s.owners)
+		// The solver's error scales along with σ, or the readings and their combinations would have different laws.
+		d.sd, d.readings = vec.Pick(sigmas, s.owners), s.noiseOf(s.sigmas)
+		for k, t := range s.terms {
+			vec.Scale(t.of(d.readings), sigmas[k], t.of(d.readings))
+		}
+	}
+	if t := s.trend; t != nil {
+		d.log -= vec.Dot(t.shift, d.v) + vec.Dot(t.shift, t.shift)/2
+		vec.Add(d.v, d.v, t.shift)
 	}
 	vec.Mul(d.v, d.v, s.scale)
 	vec.Mul(d.noise, d.noise, d.sd)
@@ -274,11 +305,13 @@ func (s *conditioned) add(ctx context.Context, count int, seed uint64) (stalled 
 	done := 0
 	if !s.linear {
 		b.members, b.lost = s.roomy().Steer(ctx, b.lambdas, s.steering(s.v, b.starts, start.solve))
-		if first == 0 && s.approximate && s.alone && s.blend.Rows == 0 {
+		if first == 0 && s.approximate && s.alone {
 			done = b.pilot(ctx)
 		}
 	}
-	b.finish(ctx, done, count)
+	if b.finish(ctx, done, count); s.blend.Rows > 0 {
+		vec.Add(b.logWeights, b.logWeights, s.leftOut(b.starts, b.members))
+	}
 	if s.drawn, s.logs = append(s.drawn, b.v...), append(s.logs, b.logWeights...); !s.linear {
 		s.solved = s.solved.Join(b.members)
 	}

@@ -1,6 +1,7 @@
 package inverse
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -95,6 +96,7 @@ func (m *mode) withLevels(of func(i int, b block) block) *mode {
 		}
 	}
 	next.v, next.scale, next.whole, next.path = m.blocks.carry(m.v, next.blocks), next.blocks.scale(), nil, nil
+	next.pending, next.bias = nil, nil
 	next.solution = m.solution.Onto(next.blocks.inputs(), next.blocks.theta(next.v))
 	return next
 }
@@ -110,7 +112,10 @@ func (m *mode) raise(ctx context.Context, finer blocks) (raised bool, err error)
 		return false, nil
 	}
 	next := m.withLevels(func(i int, _ block) block { return finer[i] })
-	if next.solution, err = next.solution.Refine(ctx, next.passing()); err != nil && ctx.Err() == nil {
+	if m.pending != nil { // the solve is due anyway
+		vec.Add(next.v, next.v, m.blocks.carry(m.pending, next.blocks))
+	}
+	if next.solution, err = next.solution.RefineAt(ctx, next.blocks.theta(next.v), next.passing()); err != nil && ctx.Err() == nil {
 		next.solution, err = next.restart(ctx, m.solution.States())
 	}
 	if err == nil {
@@ -149,16 +154,21 @@ func (m *mode) needed(more bool) blocks {
 		if i++; b.Full == nil {
 			return
 		}
-		// The last two levels' shares of each standardised reading's variance.
-		top, shares, z := slices.Max(b.Levels), dense.New(2, len(sd)), make([]float64, len(sd))
+		// The last three levels' shares of each standardised reading's variance.
+		top, shares, z := slices.Max(b.Levels), dense.New(3, len(sd)), make([]float64, len(sd))
 		for j, level := range b.law.Space.Levels() {
-			if level >= top-1 {
+			if level >= top-2 {
 				vec.Div(z, m.jacobian.Row(at+j), sd)
 				vec.Scale(z, m.scale[at+j]*math.Sqrt(m.noise.Information()), z)
 				vec.MulAdd(shares.Row(top-level), z, z, shares.Row(top-level))
 			}
 		}
 		ratio := vec.Sum(shares.Row(0)) / vec.Sum(shares.Row(1))
+		// A mesh that barely resolves the last level overstates its share. The first two levels are no guide.
+		if before := vec.Sum(shares.Row(1)) / vec.Sum(shares.Row(2)); top >= 4 && before < ratio {
+			vec.Scale(shares.Row(0), math.Sqrt(before/ratio), shares.Row(0))
+			ratio = before
+		}
 		beyond := func(level int) (sum float64) {
 			for j := level + 1; j <= slices.Max(b.Full); j++ {
 				sum += math.Pow(ratio, float64(j-top))
@@ -166,13 +176,11 @@ func (m *mode) needed(more bool) blocks {
 			// No one reading may depend on them much either.
 			return sum * max(vec.Sum(shares.Row(0))/allowed, slices.Max(shares.Row(0))/0.3)
 		}
-		level, dim, enough := top, func(level int) int { return regression.Dim(b.Degree, b.upTo(level).Levels) }, 1.0
+		level, dim, enough := top, func(level int) int { return regression.Dim(b.Degree, b.upTo(level).Levels) }, 1.5 // weighUnseen measures what this only guesses
 		if small := dim(model.MaxLevel) <= smallDim; small && m.resolving && !b.Series.OpenLevels {
 			enough = -1
 		} else if small {
 			enough = 0.2
-		} else if m.resolving { // weighUnseen measures what this only guesses
-			enough = 1.5
 		}
 		least := math.Inf(1)
 		if b.Series.OpenLevels && m.resolving {
@@ -183,7 +191,7 @@ func (m *mode) needed(more bool) blocks {
 				continue
 			}
 			// The first guess at the level is rough, and a level too many costs more than a further round.
-			if level > top && (dim(level+1) > 8*dim(top) && !m.resolving || beyond(level) <= 2*enough) || !more && beyond(level) <= enough {
+			if level > top && (dim(level+1) > 8*dim(top) && !m.resolving || beyond(level) <= 1.5*enough) || !more && beyond(level) <= enough {
 				break
 			}
 		}
@@ -225,24 +233,32 @@ func (m *mode) leaveUnseen(mean []float64) {
 	}
 }
 
-// weighUnseen measures how the readings depend on the levels that are left out. It returns
-// their mean among the coordinates of all levels, or nil unless that dependence is negligible.
+// weighUnseen measures how the readings depend on the levels that are left out. It returns their mean among the coordinates of all
+// levels, or nil unless that dependence is negligible. It does so on the mesh of the error bar if it can, and then also sets the bias.
 func (m *mode) weighUnseen() (mean []float64) {
-	near := *m
-	near.solution = m.factored()
-	all := near.allLevels()
+	finer, residuals := *m, m.residuals
+	if m.pending != nil {
+		residuals = m.after(m.pending)
+	}
+	finer.solution = cmp.Or(m.solution.Finer(), m.solution)
+	finer.residuals = m.terms.residuals(finer.functions())
+	vec.Sub(finer.residuals, finer.residuals, m.residuals)
+	vec.Add(finer.residuals, finer.residuals, residuals)
+	all := finer.allLevels()
 	// The gradient of the likelihood gives their mean, and that of random sums of the readings their share of the variance.
 	const draws = 3
 	sd := m.noiseOf(m.sigmas)
 	weights := laplace.Normals(1+draws, 0, len(sd), 7)
 	vec.Scale(weights.Data, math.Sqrt(m.noise.Information()), weights.Data)
-	for i, s := range sd {
-		weights.Data[i] = m.noise.Information() * m.noise.Working(m.residuals[i]/s)
-	}
 	for j := range weights.Rows {
 		vec.Div(weights.Row(j), weights.Row(j), sd)
 	}
+	copy(weights.Data, m.pulls(finer.residuals, sd))
 	gradients := all.blocks.pull(all.v, all.terms.gradients(all.solution, weights))
+	if finer.solution != m.solution {
+		m.bias = all.blocks.carry(gradients.T().Row(0), m.blocks)
+		dense.SubProduct(dense.Column(m.bias), m.jacobian, dense.Column(m.pulls(residuals, sd)))
+	}
 	unseen := all.blocks.unseen(m.blocks)
 	squares := columnSquares(dense.ScaleRows(gradients, unseen))
 	allowed := 1.5 * unseenShare * max(1, m.factor.freedom()) // the draws are few

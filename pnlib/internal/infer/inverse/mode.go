@@ -29,8 +29,10 @@ type mode struct {
 	adapted  bool
 	// climbing says that the search is yet to take in finer levels, so the mesh may be rough.
 	climbing bool
-	// fall is what the step to here promised, until rate is known: the share of that which the next step promises.
-	fall, rate float64
+	// pending is the step that a descent stopped short of, if the linearised model is to be trusted that far.
+	pending []float64
+	// bias, unless nil, is what a finer mesh adds to the gradient of the log likelihood. With it a descent ends at that mesh's mode.
+	bias []float64
 	// shared says that the mode is part of a posterior, and must not change.
 	shared bool
 	// resolving says that the search has settled on this mode.
@@ -54,8 +56,6 @@ type mode struct {
 	factor    *factor
 	// linearised is the solution that the Jacobian was taken at.
 	linearised *solve.Solution
-	// unnudged holds the solution after a last small step, and the one before it, whose derivatives serve for both.
-	unnudged [2]*solve.Solution
 
 	// ranges holds, for each open σ, the interval of log σ that has posterior mass.
 	ranges [][2]float64
@@ -117,8 +117,9 @@ func (m *mode) moved(ctx context.Context, v []float64) (*mode, error) {
 	}
 	// A linear equation keeps its factors, and the last steps keep the error bar.
 	if m.resolving && m.drafts() {
-		if near := m.nudged(ctx, v); near != nil {
-			return near, nil
+		if next.solution = m.solution.Near(ctx, m.blocks.theta(v)); next.solution != nil {
+			next.residuals = m.terms.residuals(next.functions())
+			return &next, nil
 		}
 	}
 	var err error
@@ -134,24 +135,6 @@ func (m *mode) moved(ctx context.Context, v []float64) (*mode, error) {
 		return nil, errUndefined
 	}
 	return &next, nil
-}
-
-// nudged is moved for a v so near that the solver's factors and error bar still serve. It returns nil if they do not.
-func (m *mode) nudged(ctx context.Context, v []float64) *mode {
-	next := *m
-	if next.v, next.solution = v, m.solution.Near(ctx, m.blocks.theta(v)); next.solution == nil {
-		return nil
-	}
-	next.residuals, next.unnudged = m.terms.residuals(next.functions()), [2]*solve.Solution{next.solution, m.solution}
-	return &next
-}
-
-// factored returns a solution at or beside the mode whose derivatives need no new factors.
-func (m *mode) factored() *solve.Solution {
-	if m.solution == m.unnudged[0] {
-		return m.unnudged[1]
-	}
-	return m.solution
 }
 
 // linearise computes the residuals and their Jacobian.
@@ -199,14 +182,20 @@ func (m *mode) objective(v, residuals, scale, sd []float64) float64 {
 	return m.noise.Loss(z, 1) + logSD + vec.Dot(whitened, whitened)/2
 }
 
+// pulls returns the derivative of the log likelihood in each prediction.
+func (m *mode) pulls(residuals, sd []float64) []float64 {
+	pulls, information := make([]float64, len(sd)), m.noise.Information()
+	for i, s := range sd {
+		pulls[i] = information * m.noise.Working(residuals[i]/s) / s
+	}
+	return pulls
+}
+
 // newton returns the step of Fisher scoring, which is Gauss–Newton's for Gaussian noise, with the prior's precision
 // raised by the factor 1 + damping. It also returns the step's factor, and the fall in the objective that it predicts.
 func (m *mode) newton(ctx context.Context, scale, sd []float64, damping float64) (step []float64, f *factor, fall float64, err error) {
-	scoring, pulls := make([]float64, len(sd)), make([]float64, len(sd))
-	information := m.noise.Information()
-	for i, s := range sd {
-		scoring[i], pulls[i] = s/math.Sqrt(information), information*m.noise.Working(m.residuals[i]/s)/s
-	}
+	scoring, pulls := make([]float64, len(sd)), m.pulls(m.residuals, sd)
+	vec.Scale(scoring, 1/math.Sqrt(m.noise.Information()), sd)
 	if f, err = m.factorFor(ctx, scale, scoring); err == nil && damping > 0 {
 		narrower := make([]float64, len(scale))
 		vec.Scale(narrower, 1/math.Sqrt(1+damping), scale)
@@ -221,28 +210,63 @@ func (m *mode) newton(ctx context.Context, scale, sd []float64, damping float64)
 			step[i] += vec.Dot(m.jacobian.Row(i), pulls)
 		}
 	}
+	if m.bias != nil {
+		vec.Add(step, step, m.bias)
+	}
 	return step, f, f.solve(step), nil
 }
 
 // evidence returns the log evidence of the linearised model under other deviations of the prior and the noise.
 func (m *mode) evidence(ctx context.Context, scale, sd []float64) float64 {
+	bias := m.bias
+	m.bias = nil
 	step, f, _, err := m.newton(ctx, scale, sd, 0)
+	m.bias = bias
 	if err != nil {
 		return math.Inf(-1)
 	}
 	// The objective is evaluated after the step: its predicted fall would cancel when σ is tiny.
-	after := slices.Clone(m.residuals)
-	for i := 0; i < len(step) && len(after) > 0; i++ {
-		vec.Axpy(after, -step[i], m.jacobian.Row(i), after)
-	}
+	after := m.after(step)
 	vec.Add(step, step, m.v)
 	return -m.objective(step, after, scale, sd) - f.logDet()/2
+}
+
+// after returns the linearised model's residuals after a step.
+func (m *mode) after(step []float64) []float64 {
+	residuals := slices.Clone(m.residuals)
+	dense.SubProductT(dense.Column(residuals), m.jacobian, dense.Column(step))
+	return residuals
+}
+
+// near returns the fall of the objective within which a step is a small part of a wide posterior. The Jacobian and the
+// solver's error bar may then outlast it, which matters where solves are slow.
+func (m *mode) near() float64 {
+	if m.equations.Domain.Dim() == 1 || m.path != nil || m.climbing {
+		return 0
+	}
+	return 0.1 * (m.factor.freedom() - 10)
+}
+
+// arrived reports whether a Jacobian from nearby still serves: by the exact gradient, which takes one adjoint solve, the
+// mode is reached. An error in the Jacobian of a few percent would leave it that share of a deviation away in each direction.
+func (m *mode) arrived(sd []float64, tolerance float64) bool {
+	gradient := m.blocks.pull(m.v, m.terms.gradients(m.solution, dense.Of(1, len(sd), m.pulls(m.residuals, sd)))).Data
+	if m.bias != nil {
+		vec.Add(gradient, gradient, m.bias)
+	}
+	for i, s := range m.scale {
+		gradient[i] -= m.v[i] / s / s
+	}
+	fall := m.factor.solve(gradient)
+	return fall < max(tolerance, 0.04*0.04/2*m.factor.freedom())
 }
 
 // descend is Levenberg–Marquardt, in the prior's metric. It stops when a step promises to lower the objective by
 // less than tolerance. The open settings of the noise and the priors follow, until the steps are small.
 func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
-	damping, adapted := 0.0, slices.Clone(m.v)
+	// A lone mode is resolved next, which may yet change the mesh, so its last step is left until then.
+	early := !m.resolving && m.blocks.functional() && m.blocks.scalars() == nil
+	damping, last, adapted := 0.0, math.Inf(1), slices.Clone(m.v)
 	for i, settled := 0, 0; ; i++ {
 		if m.linearised != m.solution || m.path != nil || m.jacobian.Rows != len(m.v) {
 			if err := m.linearise(); err != nil {
@@ -250,31 +274,33 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 			}
 		}
 		if settled < 2 && i < 40 {
-			m.integrate(ctx, (i == 0 || settled > 0) && !m.climbing)
+			m.integrate(ctx, (i == 0 || settled > 0) && !m.climbing && !m.stated())
 		}
 		sd := m.noiseOf(m.sigmas)
 		step, f, fall, err := m.newton(ctx, m.scale, sd, 0)
 		if err != nil {
 			return nil, err
 		}
-		if m.fall > 0 {
-			m.rate, m.fall = fall/m.fall, 0
-		}
 		if m.factor = f; fall < 1 {
 			settled++
 		}
-		if fall < tolerance || len(m.terms) == 0 { // without readings the coordinates keep their prior
+		if m.pending = nil; len(m.terms) == 0 { // the coordinates keep their prior
 			return m, nil
 		}
-		if m.bends() && fall < 0.05 && m.rate > 0.7 { // what is left is within the steps' own slack
+		if fall < tolerance || early && fall < m.near() {
+			if damping == 0 && m.reach(step) <= maxReach {
+				m.pending = step
+			}
 			return m, nil
 		}
-		if i >= m.maxIterations {
+		if m.bends() && fall < 0.05 && fall > 0.7*last { // what is left is within the steps' own slack
+			return m, nil
+		}
+		if last = fall; i >= m.maxIterations || m.climbing && i >= 12 {
 			return m, errIterations
 		}
 		now, next := m.objective(m.v, m.residuals, m.scale, sd), (*mode)(nil)
-		// A last step within a small part of a wide posterior leaves the Jacobian and the solver's factors as they are.
-		ending := damping == 0 && m.rate > 0 && fall*m.rate < tolerance && fall < 2 && m.path == nil && !m.climbing && fall < 0.015*(f.freedom()-10)
+		ending := damping == 0 && fall < m.near()
 		for tries := 0; next == nil; tries++ {
 			promised := fall
 			if damping > 0 {
@@ -292,16 +318,13 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 			gain := math.Inf(-1)
 			if m.reach(step) <= maxReach {
 				vec.Add(step, step, m.v)
-				if ending {
-					next = m.nudged(ctx, step)
-				}
-				if err = nil; next == nil && m.bends() {
+				if m.bends() {
 					next, err = m.bent(ctx, step)
-				} else if next == nil {
+				} else {
 					next, err = m.moved(ctx, step)
 				}
 				if err == nil {
-					gain = (now - m.objective(next.v, next.residuals, m.scale, sd)) / promised
+					gain = (now - m.objective(next.v, next.residuals, m.scale, sd) + vec.Dot(m.bias, next.v) - vec.Dot(m.bias, m.v)) / promised
 				}
 			}
 			switch {
@@ -313,17 +336,19 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 				damping = math.Floor(damping / 5)
 			}
 		}
-		if m = next; ending {
-			m.linearised = m.solution
-			return m, nil
+		if ending {
+			if next.solution = next.solution.WithErrorOf(m.solution); next.arrived(sd, tolerance) {
+				next.linearised = next.solution
+				return next, nil
+			}
 		}
-		m.fall = fall
+		m = next
 		vec.Sub(adapted, adapted, m.v)
 		// While a stationary problem's predictions are far off, the mesh does not matter.
 		far := m.reach(adapted) > 0.3 && (m.equations.Domain.Time || fall < float64(len(sd)) || i%4 == 3)
-		if far && !m.affine && m.path == nil && !m.drafts() && (m.regression == nil || i < 10) { // a march's meshes can take turns for ever
+		if far && !ending && !m.affine && m.path == nil && !m.drafts() && (m.regression == nil || i < 10) { // a march's meshes can take turns for ever
 			if refined, err := m.solution.Refine(ctx, m.passing()); err == nil {
-				m.solution = refined
+				m.solution, m.bias = refined, nil
 			}
 			clear(adapted)
 		}

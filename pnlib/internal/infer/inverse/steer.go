@@ -52,7 +52,7 @@ func (m *mode) bent(ctx context.Context, v []float64) (*mode, error) {
 		return nil, errStalled
 	}
 	// Past a fold lies another branch, which has a mode of its own.
-	if slopes, _ := s.slopes(d, next.v, next.solution); slopes == nil {
+	if slopes := s.slopes(d, next.v, next.solution); slopes == nil {
 		return nil, errUndefined
 	} else if _, sign := slopes.LogDet(); sign < 0 && m.branchCount > 1 {
 		return nil, errStalled
@@ -168,10 +168,10 @@ func (s *conditioned) steering(v []float64, starts []start, inverse func(d start
 	}
 }
 
-// slopes factors ∇G·Aᵀ + S² at a draw, and returns nil if that is not finite. It also returns the log of the likelihood that the combinations leave out.
-func (s *conditioned) slopes(d start, v []float64, solution *solve.Solution) (lu *mat.LU, rest float64) {
+// slopes factors ∇G·Aᵀ + S² at a draw, and returns nil if that is not finite.
+func (s *conditioned) slopes(d start, v []float64, solution *solve.Solution) *mat.LU {
 	if solution == nil {
-		return nil, 0
+		return nil
 	}
 	var slopes dense.Matrix
 	if directions := s.changes(v); s.blend.Rows == 0 {
@@ -189,20 +189,32 @@ func (s *conditioned) slopes(d start, v []float64, solution *solve.Solution) (lu
 		for j := range k {
 			vec.Sub(values.Row(j), values.Row(j), values.Row(k))
 		}
-		s.terms.subtract(values.Row(k))
-		combined := s.inUse(values)
-		slopes = dense.ScaleRows(combined.View(0, 0, k, k), reciprocals(sizes)).T()
-		all, logAll := standardised(values.Row(k), d.readings)
-		own, logOwn := standardised(combined.Row(k), d.sd)
-		rest = s.noise.Loss(own, 1) + logOwn - s.noise.Loss(all, 1) - logAll
+		slopes = dense.ScaleRows(s.inUse(values.View(0, 0, k, values.Cols)), reciprocals(sizes)).T()
 	}
 	for i, sd := range d.sd {
 		slopes.Row(i)[i] += sd * sd
 	}
-	if !vec.Finite(slopes.Data...) || !vec.Finite(rest) {
-		return nil, 0
+	if !vec.Finite(slopes.Data...) {
+		return nil
 	}
-	lu = &mat.LU{}
+	lu := &mat.LU{}
 	lu.Factorize(mat.NewDense(slopes.Rows, slopes.Cols, slopes.Data))
-	return lu, rest
+	return lu
+}
+
+// leftOut returns, for each draw, the log of the likelihood that the combinations leave out.
+func (s *conditioned) leftOut(starts []start, solved *solve.Ensemble) []float64 {
+	residuals, logs := s.terms.stack(len(starts), solved.Values).T(), make([]float64, len(starts))
+	for j := range starts {
+		s.terms.subtract(residuals.Row(j))
+	}
+	combined := s.inUse(residuals)
+	for j, d := range starts {
+		all, logAll := standardised(residuals.Row(j), d.readings)
+		own, logOwn := standardised(combined.Row(j), d.sd)
+		if logs[j] = s.noise.Loss(own, 1) + logOwn - s.noise.Loss(all, 1) - logAll; !vec.Finite(logs[j]) {
+			logs[j] = math.Inf(-1)
+		}
+	}
+	return logs
 }

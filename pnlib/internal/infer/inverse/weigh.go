@@ -31,6 +31,9 @@ type batch struct {
 // which cost more than all else, so it finds out whether they matter, and whether lower degrees give them.
 func (b *batch) pilot(ctx context.Context) int {
 	const first, second = 6, 24
+	if b.blend.Rows > 0 {
+		return b.tryTrend(ctx)
+	}
 	b.finish(ctx, 0, first)
 	if b.steady = deviation(b.ratios[:first]) < 0.08; b.steady {
 		b.offset = vec.Sum(b.ratios[:first]) / first
@@ -39,7 +42,7 @@ func (b *batch) pilot(ctx context.Context) int {
 	coarsen, gaps := b.roomy().Coarsener(), slices.Clone(b.ratios[:first])
 	par.For(first, func(_, j int) {
 		if vec.Finite(gaps[j]) {
-			slopes, _ := b.slopes(b.starts[j], b.v[j], coarsen(b.members.Solution(j)))
+			slopes := b.slopes(b.starts[j], b.v[j], coarsen(b.members.Solution(j)))
 			gaps[j] -= b.logRatio(j, slopes)
 		}
 	})
@@ -62,17 +65,17 @@ func (b *batch) finish(ctx context.Context, lo, hi int) {
 		for try := 0; ctx.Err() == nil; try++ {
 			b.v[j], b.logWeights[j], b.ratios[j] = b.points(b.starts, []int{j}, lambda).Data, math.Inf(-1), math.NaN()
 			if b.linear || b.steady && !b.lost[j] && b.members.Exists(j) {
-				b.logWeights[j] = b.weigh(d, lambda.Row(0), b.v[j], b.offset)
+				b.logWeights[j] = b.weigh(d, lambda.Row(0), b.v[j], b.offset+b.trend.at(b.v[j]))
 				return
 			}
 			solution, offset := b.members.Solution(j), 0.0
 			if b.coarsen != nil && !b.lost[j] && solution != nil {
 				solution, offset = b.coarsen(solution), b.offset
 			}
-			slopes, rest := b.slopes(d, b.v[j], solution)
+			slopes := b.slopes(d, b.v[j], solution)
 			if !b.lost[j] {
 				b.ratios[j] = b.logRatio(j, slopes) + offset
-				b.logWeights[j] = b.weigh(d, lambda.Row(0), b.v[j], b.ratios[j]+rest)
+				b.logWeights[j] = b.weigh(d, lambda.Row(0), b.v[j], b.ratios[j])
 			}
 			if slopes == nil || !b.lost[j] || try == tries {
 				return
