@@ -12,8 +12,8 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// goFlags apply to every cell. Without C code, symbols and debug data the link, and so the cell, is quicker.
-const goFlags = "-buildvcs=false -tags=netgo,osusergo '-ldflags=-s -w'"
+// goFlags apply to every cell. Without C code, symbols and debug data, even in what it reads, the link is quicker.
+const goFlags = "-buildvcs=false -tags=netgo,osusergo -gcflags=all=-dwarf=false '-ldflags=-s -w'"
 
 // tools says where a kernel finds each of its parts.
 type tools struct {
