@@ -60,6 +60,9 @@ func (c *compiler) affine(s float64, v int, t float64) int {
 	if s == 1 && t == 0 {
 		return v
 	}
+	if v >= c.inputs && c.code[v-c.inputs].op == opMul { // which is dropped later unless something else needs it
+		return c.emit(instruction{op: opMulAffine, s: s, t: t}, c.code[v-c.inputs].src[:2]...)
+	}
 	return c.emit(instruction{op: opAffine, s: s, t: t}, v)
 }
 

@@ -147,6 +147,14 @@ func (e *Expr) Constant() (float64, bool) {
 	return e.value, true
 }
 
+// Multiple returns e as a number times the rest. The number is 1 unless e is a multiple of one term.
+func (e *Expr) Multiple() (float64, *Expr) {
+	if e.kind == sum && e.value == 0 && len(e.args) == 1 {
+		return e.weights[0], e.args[0]
+	}
+	return 1, e
+}
+
 // IsZero reports whether e has simplified to 0.
 func (e *Expr) IsZero() bool { return e.kind == constant && e.value == 0 }
 

@@ -10,17 +10,18 @@ import (
 type opcode uint8
 
 const (
-	opFill   opcode = iota // s
-	opCopy                 // a
-	opAffine               // s·a + t
-	opAxpy                 // s·a + b
-	opAdd                  // a + b
-	opMul                  // a·b
-	opMulAdd               // a·b + c
-	opCube                 // a³
-	opDiv                  // a / b
-	opCall                 // function(a) or function(a, b)
-	opField                // leaf at the coordinates
+	opFill      opcode = iota // s
+	opCopy                    // a
+	opAffine                  // s·a + t
+	opAxpy                    // s·a + b
+	opAdd                     // a + b
+	opMul                     // a·b
+	opMulAdd                  // a·b + c
+	opMulAffine               // s·a·b + t
+	opCube                    // a³
+	opDiv                     // a / b
+	opCall                    // function(a) or function(a, b)
+	opField                   // leaf at the coordinates
 )
 
 type instruction struct {
@@ -138,6 +139,8 @@ func (m *Machine) Run(n int, in, out [][]float64) {
 			vec.Mul(dst, slots[c.src[0]], slots[c.src[1]])
 		case opMulAdd:
 			vec.MulAdd(dst, slots[c.src[0]], slots[c.src[1]], slots[c.src[2]])
+		case opMulAffine:
+			vec.MulAffine(dst, c.s, slots[c.src[0]], slots[c.src[1]], c.t)
 		case opCube:
 			vec.Cube(dst, slots[c.src[0]])
 		case opDiv:

@@ -40,15 +40,16 @@ func (l *Likelihood) Misfits(scale []float64, xi dense.Matrix) []float64 {
 		if w.batch == nil {
 			w.batch = w.newBatch()
 		}
+		squares := make([]float64, xi.Cols) // in the operator's unit
 		w.eachBlock(t.tasks, func(b run) {
 			w.loadRows(b)
 			for i, c := range groups {
-				w.addSquares(misfits[i*tileFunctions:][:c.Cols], c, b)
+				w.addSquares(squares[i*tileFunctions:][:c.Cols], c, b)
 			}
 		})
 		t.scratch.Put(w)
+		vec.Axpy(misfits, t.Operator.unit*t.Operator.unit/2, squares, misfits)
 	}
-	vec.Scale(misfits, 0.5, misfits)
 	return misfits
 }
 
@@ -95,6 +96,9 @@ func (w *worker) loadRows(b run) {
 	}
 	w.patch.Rows(w.patch.Shape(p, w.rows), w.picked)
 	vec.Scale(w.patch.Shape(p+1, w.rows).Row(p), -1, w.Y[b.lo:b.hi])
+	if all := w.rows[:(p+1)*w.patch.Shape(p, nil).Stride]; w.Operator.unit != 1 { // that spares the remainder a pass for every function
+		vec.Scale(all, 1/w.Operator.unit, all)
+	}
 }
 
 // addSquares adds the block's squared residuals for the functions with local coefficients c.

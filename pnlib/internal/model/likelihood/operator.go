@@ -1,6 +1,7 @@
 package likelihood
 
 import (
+	"math"
 	"slices"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
@@ -22,10 +23,11 @@ type Operator struct {
 	// The programs take the fields and then the jets. Their outputs are F
 	// and its slopes, which second follows with the bends.
 	first, second *expr.Program
-	// F = Σ slope·jet over the straight jets + remainder(curved jets, its fields).
+	// F = Σ slope·jet over the straight jets + unit·remainder(curved jets, its fields).
 	// straight gives those slopes and then those fields.
 	straight, remainder *expr.Program
 	remainderFields     int
+	unit                float64
 }
 
 // NewOperator compiles f, an expression in the jets of the space's function.
@@ -54,7 +56,10 @@ func NewOperator(f *expr.Expr) *Operator {
 		}
 	}
 	op.width = len(outputs)
-	remainder := f.Replace(straightZero)
+	unit, remainder := f.Replace(straightZero).Multiple()
+	if op.unit = unit; !(math.Abs(unit) > 1e-30 && math.Abs(unit) < 1e30) { // its square must stay in range
+		op.unit, remainder = 1, f.Replace(straightZero)
+	}
 	op.fields = expr.Hoist(append(slices.Clone(outputs), remainder)...)
 	var jets []*expr.Expr
 	for _, jet := range op.jets {

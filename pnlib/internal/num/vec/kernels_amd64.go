@@ -124,6 +124,23 @@ func affine(dst, a []float64, s, t float64) {
 }
 
 //go:noescape
+func mulAffineAVX512(dst, a, b []float64, s, t float64)
+
+//go:noescape
+func mulAffineAVX2(dst, a, b []float64, s, t float64)
+
+func mulAffine(dst, a, b []float64, s, t float64) {
+	switch simd.Active {
+	case simd.AVX512:
+		mulAffineAVX512(dst, a, b, s, t)
+	case simd.AVX2:
+		mulAffineAVX2(dst, a, b, s, t)
+	default:
+		mulAffineGo(dst, a, b, s, t)
+	}
+}
+
+//go:noescape
 func axpyAVX512(dst, a, b []float64, s float64)
 
 //go:noescape

@@ -89,6 +89,18 @@ func affine(dst, a []float64, s, t float64) {
 }
 
 //go:noescape
+func mulAffineNEON(dst, a, b []float64, s, t float64)
+
+func mulAffine(dst, a, b []float64, s, t float64) {
+	switch simd.Active {
+	case simd.NEON:
+		mulAffineNEON(dst, a, b, s, t)
+	default:
+		mulAffineGo(dst, a, b, s, t)
+	}
+}
+
+//go:noescape
 func axpyNEON(dst, a, b []float64, s float64)
 
 func axpy(dst, a, b []float64, s float64) {

@@ -746,6 +746,147 @@ done8:
 skip9:
 	RET
 
+// func mulAffineNEON(dst []float64, a []float64, b []float64, s float64, t float64)
+TEXT ·mulAffineNEON(SB), NOSPLIT, $0-88
+	FMOVD s+72(FP), F24
+	VDUP  V24.D[0], V24.D2
+	FMOVD t+80(FP), F25
+	VDUP  V25.D[0], V25.D2
+	MOVD  dst_base+0(FP), R0
+	MOVD  dst_len+8(FP), R1
+	MOVD  a_base+24(FP), R2
+	MOVD  b_base+48(FP), R3
+	MOVD  $0, R4
+	CMP   $16, R1
+	BLT   done2
+
+loop1:
+	ADD   R4<<3, R2, R25
+	FLDPQ 64(R25), (F4, F5)
+	FLDPQ 96(R25), (F6, F7)
+	VLD1  (R25), [V0.D2, V1.D2, V2.D2, V3.D2]
+	ADD   R4<<3, R3, R25
+	FLDPQ 64(R25), (F12, F13)
+	FLDPQ 96(R25), (F14, F15)
+	VLD1  (R25), [V8.D2, V9.D2, V10.D2, V11.D2]
+	WORD  $0x6e68dc00 // fmul.2d v0, v0, v8
+	VMOV  V25.B16, V8.B16
+	WORD  $0x4e60cf08 // fmla.2d v8, v24, v0
+	WORD  $0x6e69dc21 // fmul.2d v1, v1, v9
+	VMOV  V25.B16, V9.B16
+	WORD  $0x4e61cf09 // fmla.2d v9, v24, v1
+	WORD  $0x6e6adc42 // fmul.2d v2, v2, v10
+	VMOV  V25.B16, V10.B16
+	WORD  $0x4e62cf0a // fmla.2d v10, v24, v2
+	WORD  $0x6e6bdc63 // fmul.2d v3, v3, v11
+	VMOV  V25.B16, V11.B16
+	WORD  $0x4e63cf0b // fmla.2d v11, v24, v3
+	WORD  $0x6e6cdc84 // fmul.2d v4, v4, v12
+	VMOV  V25.B16, V12.B16
+	WORD  $0x4e64cf0c // fmla.2d v12, v24, v4
+	WORD  $0x6e6ddca5 // fmul.2d v5, v5, v13
+	VMOV  V25.B16, V13.B16
+	WORD  $0x4e65cf0d // fmla.2d v13, v24, v5
+	WORD  $0x6e6edcc6 // fmul.2d v6, v6, v14
+	VMOV  V25.B16, V14.B16
+	WORD  $0x4e66cf0e // fmla.2d v14, v24, v6
+	WORD  $0x6e6fdce7 // fmul.2d v7, v7, v15
+	VMOV  V25.B16, V15.B16
+	WORD  $0x4e67cf0f // fmla.2d v15, v24, v7
+	ADD   R4<<3, R0, R25
+	FSTPQ (F12, F13), 64(R25)
+	FSTPQ (F14, F15), 96(R25)
+	VST1  [V8.D2, V9.D2, V10.D2, V11.D2], (R25)
+	ADD   $16, R4
+	SUBS  $16, R1
+	CMP   $16, R1
+	BGE   loop1
+
+done2:
+	CMP $8, R1
+	BLT done4
+
+loop3:
+	ADD  R4<<3, R2, R25
+	VLD1 (R25), [V0.D2, V1.D2, V2.D2, V3.D2]
+	ADD  R4<<3, R3, R25
+	VLD1 (R25), [V8.D2, V9.D2, V10.D2, V11.D2]
+	WORD $0x6e68dc00 // fmul.2d v0, v0, v8
+	VMOV V25.B16, V8.B16
+	WORD $0x4e60cf08 // fmla.2d v8, v24, v0
+	WORD $0x6e69dc21 // fmul.2d v1, v1, v9
+	VMOV V25.B16, V9.B16
+	WORD $0x4e61cf09 // fmla.2d v9, v24, v1
+	WORD $0x6e6adc42 // fmul.2d v2, v2, v10
+	VMOV V25.B16, V10.B16
+	WORD $0x4e62cf0a // fmla.2d v10, v24, v2
+	WORD $0x6e6bdc63 // fmul.2d v3, v3, v11
+	VMOV V25.B16, V11.B16
+	WORD $0x4e63cf0b // fmla.2d v11, v24, v3
+	ADD  R4<<3, R0, R25
+	VST1 [V8.D2, V9.D2, V10.D2, V11.D2], (R25)
+	ADD  $8, R4
+	SUBS $8, R1
+	CMP  $8, R1
+	BGE  loop3
+
+done4:
+	CMP $4, R1
+	BLT done6
+
+loop5:
+	ADD  R4<<3, R2, R25
+	VLD1 (R25), [V0.D2, V1.D2]
+	ADD  R4<<3, R3, R25
+	VLD1 (R25), [V8.D2, V9.D2]
+	WORD $0x6e68dc00 // fmul.2d v0, v0, v8
+	VMOV V25.B16, V8.B16
+	WORD $0x4e60cf08 // fmla.2d v8, v24, v0
+	WORD $0x6e69dc21 // fmul.2d v1, v1, v9
+	VMOV V25.B16, V9.B16
+	WORD $0x4e61cf09 // fmla.2d v9, v24, v1
+	ADD  R4<<3, R0, R25
+	VST1 [V8.D2, V9.D2], (R25)
+	ADD  $4, R4
+	SUBS $4, R1
+	CMP  $4, R1
+	BGE  loop5
+
+done6:
+	CMP $2, R1
+	BLT done8
+
+loop7:
+	ADD  R4<<3, R2, R25
+	VLD1 (R25), [V0.D2]
+	ADD  R4<<3, R3, R25
+	VLD1 (R25), [V8.D2]
+	WORD $0x6e68dc00 // fmul.2d v0, v0, v8
+	VMOV V25.B16, V8.B16
+	WORD $0x4e60cf08 // fmla.2d v8, v24, v0
+	ADD  R4<<3, R0, R25
+	VST1 [V8.D2], (R25)
+	ADD  $2, R4
+	SUBS $2, R1
+	CMP  $2, R1
+	BGE  loop7
+
+done8:
+	TST   R1, R1
+	BEQ   skip9
+	ADD   R4<<3, R2, R25
+	FMOVD 0(R25), F0
+	ADD   R4<<3, R3, R25
+	FMOVD 0(R25), F8
+	WORD  $0x6e68dc00 // fmul.2d v0, v0, v8
+	VMOV  V25.B16, V8.B16
+	WORD  $0x4e60cf08 // fmla.2d v8, v24, v0
+	ADD   R4<<3, R0, R25
+	FMOVD F8, 0(R25)
+
+skip9:
+	RET
+
 // func axpyNEON(dst []float64, a []float64, b []float64, s float64)
 TEXT ·axpyNEON(SB), NOSPLIT, $0-80
 	FMOVD s+72(FP), F24

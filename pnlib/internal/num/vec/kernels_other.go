@@ -18,6 +18,8 @@ func scale(dst, a []float64, s float64) { scaleGo(dst, a, s) }
 
 func affine(dst, a []float64, s, t float64) { affineGo(dst, a, s, t) }
 
+func mulAffine(dst, a, b []float64, s, t float64) { mulAffineGo(dst, a, b, s, t) }
+
 func axpy(dst, a, b []float64, s float64) { axpyGo(dst, a, b, s) }
 
 func fill(dst []float64, s float64) { fillGo(dst, s) }

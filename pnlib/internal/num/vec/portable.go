@@ -66,6 +66,12 @@ func fillGo(dst []float64, s float64) {
 	}
 }
 
+func mulAffineGo(dst, a, b []float64, s, t float64) {
+	for i, v := range a[:len(dst)] {
+		dst[i] = s*(v*b[i]) + t
+	}
+}
+
 func cubeGo(dst, a []float64) {
 	for i, v := range a[:len(dst)] {
 		dst[i] = v * v * v

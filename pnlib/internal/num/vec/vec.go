@@ -33,6 +33,11 @@ func Scale(dst []float64, s float64, a []float64) { scale(dst, a[:len(dst)], s) 
 // Affine sets dst to s·a + t.
 func Affine(dst []float64, s float64, a []float64, t float64) { affine(dst, a[:len(dst)], s, t) }
 
+// MulAffine sets dst to s·a·b + t.
+func MulAffine(dst []float64, s float64, a, b []float64, t float64) {
+	mulAffine(dst, a[:len(dst)], b[:len(dst)], s, t)
+}
+
 // Axpy sets dst to s·a + b.
 func Axpy(dst []float64, s float64, a, b []float64) { axpy(dst, a[:len(dst)], b[:len(dst)], s) }
 

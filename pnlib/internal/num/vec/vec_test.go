@@ -21,16 +21,17 @@ func TestArithmetic(t *testing.T) {
 		kernel func(dst, a, b, c v)
 		want   func(a, b, c float64) float64
 	}{
-		"Add":    {func(d, a, b, _ v) { Add(d, a, b) }, func(a, b, _ float64) float64 { return a + b }},
-		"Sub":    {func(d, a, b, _ v) { Sub(d, a, b) }, func(a, b, _ float64) float64 { return a - b }},
-		"Mul":    {func(d, a, b, _ v) { Mul(d, a, b) }, func(a, b, _ float64) float64 { return a * b }},
-		"Div":    {func(d, a, b, _ v) { Div(d, a, b) }, func(a, b, _ float64) float64 { return a / b }},
-		"MulAdd": {MulAdd, math.FMA},
-		"Scale":  {func(d, a, _, _ v) { Scale(d, 3, a) }, func(a, _, _ float64) float64 { return 3 * a }},
-		"Affine": {func(d, a, _, _ v) { Affine(d, 3, a, 5) }, func(a, _, _ float64) float64 { return 3*a + 5 }},
-		"Axpy":   {func(d, a, b, _ v) { Axpy(d, 3, a, b) }, func(a, b, _ float64) float64 { return 3*a + b }},
-		"Cube":   {func(d, a, _, _ v) { Cube(d, a) }, func(a, _, _ float64) float64 { return a * a * a }},
-		"Fill":   {func(d, _, _, _ v) { Fill(d, 7) }, func(_, _, _ float64) float64 { return 7 }},
+		"Add":       {func(d, a, b, _ v) { Add(d, a, b) }, func(a, b, _ float64) float64 { return a + b }},
+		"Sub":       {func(d, a, b, _ v) { Sub(d, a, b) }, func(a, b, _ float64) float64 { return a - b }},
+		"Mul":       {func(d, a, b, _ v) { Mul(d, a, b) }, func(a, b, _ float64) float64 { return a * b }},
+		"Div":       {func(d, a, b, _ v) { Div(d, a, b) }, func(a, b, _ float64) float64 { return a / b }},
+		"MulAdd":    {MulAdd, math.FMA},
+		"Scale":     {func(d, a, _, _ v) { Scale(d, 3, a) }, func(a, _, _ float64) float64 { return 3 * a }},
+		"Affine":    {func(d, a, _, _ v) { Affine(d, 3, a, 5) }, func(a, _, _ float64) float64 { return 3*a + 5 }},
+		"Axpy":      {func(d, a, b, _ v) { Axpy(d, 3, a, b) }, func(a, b, _ float64) float64 { return 3*a + b }},
+		"MulAffine": {func(d, a, b, _ v) { MulAffine(d, 3, a, b, 7) }, func(a, b, _ float64) float64 { return 3*a*b + 7 }},
+		"Cube":      {func(d, a, _, _ v) { Cube(d, a) }, func(a, _, _ float64) float64 { return a * a * a }},
+		"Fill":      {func(d, _, _, _ v) { Fill(d, 7) }, func(_, _, _ float64) float64 { return 7 }},
 	}
 	simdtest.Levels(t, rapid.MakeCheck(func(t *rapid.T) {
 		n := rapid.IntRange(0, 100).Draw(t, "n")

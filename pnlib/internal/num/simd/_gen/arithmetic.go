@@ -26,13 +26,18 @@ func arithmeticKernels() []kernel {
 			VMOVAPD(x.t, x.b)
 			VFMADD231PD(x.a, x.s, x.b)
 		})},
+		{"mulAffine", binary + ", s, t float64", "", elementwise("ab", "st", "b", func(x inputs) {
+			VMULPD(x.b, x.a, x.a)
+			VMOVAPD(x.t, x.b)
+			VFMADD231PD(x.a, x.s, x.b)
+		})},
 		{"axpy", binary + ", s float64", "", elementwise("ab", "s", "b", func(x inputs) { VFMADD231PD(x.a, x.s, x.b) })},
 		{"fill", "dst []float64, s float64", "", elementwise("", "s", "s", func(inputs) {})},
 		{"cube", "dst, a []float64", "", elementwise("a", "", "b", func(x inputs) {
 			VMULPD(x.a, x.a, x.b)
 			VMULPD(x.a, x.b, x.b)
 		})},
-		{"sqrt", "dst, a []float64", "", elementwise("a", "", "a", func(x inputs) { VSQRTPD(x.a, x.a) })},
+		{"sqrt", "dst, a []float64", "", (*isa).sqrt},
 		{"sum", "a []float64", "float64", reduction("a", func(x inputs, sum Register) { VADDPD(x.a, sum, sum) })},
 		{"dot", "a, b []float64", "float64", reduction("ab", func(x inputs, sum Register) { VFMADD231PD(x.a, x.b, sum) })},
 		{"distance2", "a, b []float64", "float64", reduction("ab", func(x inputs, sum Register) {
@@ -116,6 +121,33 @@ func reduction(slices string, op func(x inputs, sum Register)) func(*isa) {
 		VZEROUPPER()
 		Store(X0, ReturnIndex(0))
 	}
+}
+
+// sqrt refines AVX-512's estimate of 1/√a twice, which is quicker than its divider and within an ulp for a normal a.
+// Squares keep their exact roots.
+func (v *isa) sqrt() {
+	if !v.wide() {
+		elementwise("a", "", "a", func(x inputs) { VSQRTPD(x.a, x.a) })(v)
+		return
+	}
+	const keepZeroAndInfinity = 1<<(4*2) | 1<<(4*5)
+	half, special, residual := v.reg(16), v.reg(17), v.reg(18)
+	VMOVUPD(v.number(0.5), half)
+	VMOVUPD(v.bits(keepZeroAndInfinity), special)
+	elementwise("a", "", "b", func(x inputs) {
+		root, slope := x.b, x.c // √a and 1/2√a
+		VRSQRT14PD(x.a, slope)
+		VMULPD(x.a, slope, root)
+		VMULPD(half, slope, slope)
+		VMOVAPD(half, residual)
+		VFNMADD231PD(root, slope, residual)
+		VFMADD231PD(root, residual, root)
+		VFMADD231PD(slope, residual, slope)
+		VMOVAPD(x.a, residual)
+		VFNMADD231PD(root, root, residual)
+		VFMADD231PD(slope, residual, root)
+		VFIXUPIMMPD(U8(0), special, x.a, root)
+	})(v)
 }
 
 // uniform takes a step of xoshiro256+ in each lane, and makes a number in [1, 2) of its leading bits.
