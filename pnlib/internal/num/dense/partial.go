@@ -2,12 +2,16 @@ package dense
 
 import "context"
 
+// BandRows is the unit in which Eliminate lets a triangle be cut.
+const BandRows = blockSize
+
 // Eliminate is the first part of a Cholesky factorisation. The panel holds the
 // leading columns of a symmetric matrix and becomes those of L. The lower
 // triangle of rest, the trailing block, becomes that of the Schur complement.
-// Entries above either diagonal are spoiled.
-func Eliminate(ctx context.Context, panel, rest Matrix) error {
-	pivots, n := panel.Cols, rest.Rows
+// Entries above either diagonal are spoiled. Rest may come in bands of rows, each with the columns
+// up to its last row's diagonal. All but the last must have a multiple of BandRows.
+func Eliminate(ctx context.Context, panel Matrix, rest ...Matrix) error {
+	pivots, n := panel.Cols, rest[len(rest)-1].Cols
 	l, below := panel.View(0, 0, pivots, pivots), panel.View(pivots, 0, n, pivots)
 	if err := Cholesky(ctx, l); err != nil || n == 0 || pivots == 0 {
 		return err
@@ -27,11 +31,14 @@ func Eliminate(ctx context.Context, panel, rest Matrix) error {
 			})
 		}
 		solvePanel(l.View(j, j, width, width), columns, packed)
-		eachBlock(rest, width/2, func(i, k int, block Matrix) {
-			if k <= i {
-				stripProduct(block, columns.View(i, 0, block.Rows, width), packed.from(k), i-k, subtract)
-			}
-		})
+		for _, band := range rest {
+			top := band.Cols - band.Rows
+			eachBlock(band, width/2, func(i, k int, block Matrix) {
+				if i += top; k <= i {
+					stripProduct(block, columns.View(i, 0, block.Rows, width), packed.from(k), i-k, subtract)
+				}
+			})
+		}
 	}
 	return ctx.Err()
 }

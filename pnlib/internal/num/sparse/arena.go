@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/num/par"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
@@ -58,14 +59,25 @@ func (a *arena) borrow(rows, cols int) block {
 	return block{dense.Of(rows, cols, a.data[start:start+size:start+size]), a, span{start, start + size}}
 }
 
-// lowerZeros returns a matrix with zeros up to the diagonal, and as far past it as the dense kernels stray.
-func (a *arena) lowerZeros(rows, cols int) block {
-	b := a.borrow(rows, cols)
-	for i := range rows {
-		clear(b.Row(i)[:min(cols, i+8)])
+// triangle is a lower triangle in bands of rows, which take little more room than it does.
+type triangle []block
+
+const bandRows = 3 * dense.BandRows
+
+// triangle returns one with zeros up to the diagonal, and as far past it as the dense kernels stray.
+func (a *arena) triangle(n int) (t triangle) {
+	for top := 0; top < n || t == nil; top += bandRows {
+		t = append(t, a.borrow(min(bandRows, n-top), min(n, top+bandRows)))
 	}
-	return b
+	par.For(len(t), func(_, k int) {
+		for i := range t[k].Rows {
+			clear(t[k].Row(i)[:min(t[k].Cols, k*bandRows+i+8)])
+		}
+	})
+	return t
 }
+
+func (t triangle) row(i int) []float64 { return t[uint(i)/bandRows].Row(int(uint(i) % bandRows)) }
 
 func (a *arena) zeros(rows, cols int) block {
 	b := a.borrow(rows, cols)

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/num/par"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
@@ -43,7 +44,7 @@ func (a *Analysis) NewFactor() *Factor {
 
 // Refactor replaces the factor by that of another matrix, in the same memory. After an error it is fit only for Refactor.
 func (f *Factor) Refactor(ctx context.Context, element Element) error {
-	updates, errs := make([]block, len(f.fronts)), make([]error, len(f.fronts))
+	updates, errs := make([]update, len(f.fronts)), make([]error, len(f.fronts))
 	room := f.frontArena()
 	if f.widest < wideFront {
 		defer room.close()
@@ -82,8 +83,15 @@ func (f *Factor) parts(fr *front) (triangle, below dense.Matrix) {
 
 // assembly is a front's lower triangle, in two parts, and the diagonal that it would have had without elimination.
 type assembly struct {
-	panel, rest dense.Matrix
-	diagonal    []float64
+	panel    dense.Matrix
+	rest     triangle
+	diagonal []float64
+}
+
+// update is a front's Schur complement, with A's diagonal there.
+type update struct {
+	triangle
+	diagonal block
 }
 
 // from returns row i from column j on, as far as the part that holds it goes.
@@ -92,18 +100,15 @@ func (a *assembly) from(i, j int) []float64 {
 	if j < p {
 		return a.panel.Data[i*p+j:]
 	}
-	return a.rest.Data[(i-p)*a.rest.Stride+j-p:]
+	return a.rest.row(i - p)[j-p:]
 }
 
-// eliminate makes a front's columns of L. Its update is the Schur complement, with a last row for A's diagonal.
-func (f *Factor) eliminate(ctx context.Context, i int, element Element, updates []block, room *arena) error {
+// eliminate makes a front's columns of L, and its update.
+func (f *Factor) eliminate(ctx context.Context, i int, element Element, updates []update, room *arena) error {
 	fr := &f.fronts[i]
-	rest := len(fr.unknowns) - fr.pivots
-	updates[i] = room.lowerZeros(rest+1, rest)
-	diagonal := room.zeros(1, len(fr.unknowns))
-	defer diagonal.release()
-	a := assembly{f.columns(fr), updates[i].View(0, 0, rest, rest), diagonal.Data}
-	clear(a.panel.Data)
+	updates[i] = update{room.triangle(len(fr.unknowns) - fr.pivots), room.zeros(1, len(fr.unknowns))}
+	a := assembly{f.columns(fr), updates[i].triangle, updates[i].diagonal.Data}
+	par.Ranges(len(a.panel.Data), 1<<20, func(_, lo, hi int) { clear(a.panel.Data[lo:hi]) }) // its first touch is slow
 	for _, e := range fr.elements {
 		local := room.zeros(len(f.places[e]), len(f.places[e]))
 		element(e, local.Matrix)
@@ -111,14 +116,20 @@ func (f *Factor) eliminate(ctx context.Context, i int, element Element, updates 
 		local.release()
 	}
 	for _, c := range fr.children {
-		a.addUpdate(updates[c].Matrix, f.fronts[c].runs)
-		updates[c].release()
+		a.addUpdate(updates[c].triangle, updates[c].diagonal.Data[f.fronts[c].pivots:], f.fronts[c].runs)
+		updates[c].diagonal.release()
+		for k := range updates[c].triangle {
+			updates[c].triangle[k].release()
+		}
 	}
 	for k, unknown := range fr.unknowns[:fr.pivots] {
 		f.diagonal[unknown] = a.diagonal[k]
 	}
-	copy(updates[i].Row(rest), a.diagonal[fr.pivots:])
-	err := dense.Eliminate(ctx, a.panel, a.rest)
+	bands := make([]dense.Matrix, 0, 4)
+	for _, b := range a.rest {
+		bands = append(bands, b.Matrix)
+	}
+	err := dense.Eliminate(ctx, a.panel, bands...)
 	if failed, ok := errors.AsType[*dense.NotPositiveError](err); ok {
 		failed.Pivot = int(fr.unknowns[failed.Pivot])
 	}
@@ -126,33 +137,50 @@ func (f *Factor) eliminate(ctx context.Context, i int, element Element, updates 
 }
 
 func (a *assembly) addElement(local dense.Matrix, places []int32) {
+	p := int32(a.panel.Cols)
 	for i, row := range places {
+		left, right := a.panel.Row(int(row)), []float64(nil)
+		if row >= p {
+			right = a.rest.row(int(row - p))
+		}
 		for j, v := range local.Row(i)[:i+1] {
-			if v == 0 {
-				continue
-			}
-			col := places[j]
-			if row == col {
+			switch col := places[j]; {
+			case v == 0:
+			case col > row:
+				a.from(int(col), int(row))[0] += v
+			case col == row:
 				if i != j { // a repeated node: the entry's mirror image lands here too
 					v *= 2
 				}
 				a.diagonal[row] += v
+				a.from(int(row), int(row))[0] += v
+			case col < p:
+				left[col] += v
+			default:
+				right[col-p] += v
 			}
-			a.from(int(max(row, col)), int(min(row, col)))[0] += v
 		}
 	}
 }
 
-func (a *assembly) addUpdate(update dense.Matrix, runs []run) {
-	for k, rows := range runs {
+func (a *assembly) addUpdate(update triangle, diagonal []float64, runs []run) {
+	add := func(k int) {
+		rows := runs[k]
 		for i := range rows.length {
-			row := update.Row(rows.from + i)
+			row := update.row(rows.from + i)
 			for _, cols := range runs[:k] {
 				addTo(a.from(rows.to+i, cols.to), row[cols.from:][:cols.length])
 			}
 			addTo(a.from(rows.to+i, rows.to), row[rows.from:][:i+1])
 		}
-		addTo(a.diagonal[rows.to:], update.Row(update.Cols)[rows.from:][:rows.length])
+		addTo(a.diagonal[rows.to:], diagonal[rows.from:][:rows.length])
+	}
+	if len(a.diagonal) >= wideFront {
+		par.For(len(runs), func(_, k int) { add(k) })
+		return
+	}
+	for k := range runs {
+		add(k)
 	}
 }
 

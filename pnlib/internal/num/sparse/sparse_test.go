@@ -128,6 +128,13 @@ func TestGridsAgreeWithDenseAlgebra(t *testing.T) {
 	}
 }
 
+func TestUpdatesOfSeveralBandsAgreeWithDenseAlgebra(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the fronts are large")
+	}
+	check(t, Structure{Sizes: []int{60, 400, 300, 60}, Elements: [][]int{{0, 1, 2}, {2, 1, 3}}, Centres: [][]float64{{0, 1}}}, 3)
+}
+
 func TestDissectionHasTheTextbookCost(t *testing.T) {
 	// George's counts for k×k bilinear elements are 829/84·k³ multiplications and 31/4·k²·log₂k entries.
 	const k = 128
