@@ -116,24 +116,36 @@ func resolve(boxes []box, cells []int) []box {
 
 // fill adds the product rule on a whole cell.
 func (r *Rule) fill(b box, g gauss) {
-	var counts [maxDim]int
-	size, from := 1, len(r.W)
+	var nodes, weights [maxDim][]float64
+	from, measure := len(r.W), 1.0
 	for a := range r.X {
-		if counts[a] = 1; b.lo[a] < b.hi[a] {
-			counts[a] = len(g.nodes)
+		if nodes[a], weights[a] = []float64{0}, []float64{1}; b.lo[a] < b.hi[a] {
+			nodes[a], weights[a], measure = g.nodes, g.weights, measure*(b.hi[a]-b.lo[a])
 		}
-		size *= counts[a]
+	}
+	r.AddProduct(nodes[:len(r.X)], weights[:len(r.X)])
+	vec.Scale(r.W[from:], measure, r.W[from:])
+	for a, x := range r.X {
+		vec.Affine(x[from:], b.hi[a]-b.lo[a], x[from:], b.lo[a])
+	}
+}
+
+// AddProduct adds the product of a rule along each axis, with the last axis running fastest.
+func (r *Rule) AddProduct(nodes, weights [][]float64) {
+	size, from := 1, len(r.W)
+	for _, along := range nodes {
+		size *= len(along)
 	}
 	r.W = slices.Grow(r.W, size)[:from+size]
 	vec.Fill(r.W[from:], 1)
-	for a, step := 0, size; a < len(r.X); a++ {
-		r.X[a], step = slices.Grow(r.X[a], size)[:from+size], step/counts[a]
+	for a, step := 0, size; a < len(nodes); a++ {
+		r.X[a], step = slices.Grow(r.X[a], size)[:from+size], step/len(nodes[a])
 		for i := from; i < len(r.W); {
-			g.apply(point{}, 1, a, b.lo[a], b.hi[a], func(p point, w float64) {
+			for j, node := range nodes[a] {
 				for end := i + step; i < end; i++ {
-					r.X[a][i], r.W[i] = p[a], r.W[i]*w
+					r.X[a][i], r.W[i] = node, r.W[i]*weights[a][j]
 				}
-			})
+			}
 		}
 	}
 }

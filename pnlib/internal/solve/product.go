@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/integrate/quad"
 
+	"github.com/pnlab/pnlab/pnlib/internal/domain"
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
@@ -84,24 +85,15 @@ func (s *system) nodes(r productRule) *nodes {
 }
 
 func newProduct(axes []*axisNodes) *nodes {
-	n, size := &nodes{degree: axes[0].degree, xi: make([][]float64, len(axes)), shape: [3]int{1, 1, 1}, axes: axes}, 1
+	n, rule := &nodes{degree: axes[0].degree, shape: [3]int{1, 1, 1}, axes: axes}, domain.Rule{X: make([][]float64, len(axes))}
+	var ticks, weights [3][]float64
 	for a, axis := range axes {
-		if n.shape[a], size = len(axis.ticks), size*len(axis.ticks); axis.test.Rows == 0 {
+		if n.shape[a], ticks[a], weights[a] = len(axis.ticks), axis.ticks, axis.weights; axis.test.Rows == 0 {
 			n.axes = nil
 		}
 	}
-	n.root = make([]float64, size)
-	vec.Fill(n.root, 1)
-	for a, step := 0, size; a < len(axes); a++ {
-		n.xi[a], step = make([]float64, size), step/n.shape[a]
-		for i := 0; i < size; {
-			for j, tick := range axes[a].ticks {
-				for end := i + step; i < end; i++ {
-					n.xi[a][i], n.root[i] = tick, n.root[i]*axes[a].weights[j]
-				}
-			}
-		}
-	}
+	rule.AddProduct(ticks[:len(axes)], weights[:len(axes)])
+	n.xi, n.root = rule.X, rule.W
 	vec.Sqrt(n.root, n.root)
 	return n
 }
