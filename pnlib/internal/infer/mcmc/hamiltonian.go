@@ -25,6 +25,8 @@ const (
 	maxLeapfrogs = 1024
 	// maxDivergent is the share of divergent trajectories that is let pass.
 	maxDivergent = 0.01
+	// apart is the R-hat above which chains may still be coming in from their starts.
+	apart = 1.03
 	// maxRefused is the share of a surrogate's draws that the exact Φ may reject.
 	maxRefused = 0.1
 )
@@ -89,9 +91,18 @@ func (s *sampler) guided(q mixture, g guide, surrogate bool) bool {
 			}
 			made, sum, cuts = 0, tally{}, cuts+1
 		case made < s.length():
-		case thin < maxKept && leapfrogs <= maxLeapfrogs/2 && s.shortfall():
-			made, thin = s.halve(), 2*thin
 		default:
+			if report, short := s.shortfall(); short && thin < maxKept && leapfrogs <= maxLeapfrogs/2 {
+				if thin == 1 && report.RHat > apart && leapfrogs <= maxLeapfrogs/4 { // the run serves as more warm-up
+					made, sum, thin = 0, tally{}, 4
+					continue
+				}
+				// The effective sample size grows no faster than the run, so one that cannot pass ends early.
+				if thin < 4 || report.ESS*float64(maxKept/thin) >= Chains*diagnostics.MinESS {
+					made, thin = s.halve(), 2*thin
+					continue
+				}
+			}
 			s.Record = Record{Method: NUTS, Acceptance: sum.acceptance / float64(sum.transitions), Thinning: thin, Step: step,
 				Undefined: sum.undefined, Divergences: sum.diverged, Modes: len(q), Warning: s.Warning}
 			if divergent > maxDivergent {
@@ -213,7 +224,7 @@ func (c *chain) draw(step float64, thin int) {
 
 // shortfall reports whether the chains should be thinned further: unless
 // they agree, and are worth a quarter of as many independent draws.
-func (s *sampler) shortfall() bool {
+func (s *sampler) shortfall() (_ diagnostics.Report, short bool) {
 	quantities := []diagnostics.Quantity{{Chains: Even(s.Result.Potentials)}}
 	if s.Monitors != nil {
 		quantities = append(quantities, s.Monitors(s.Result.Theta)...)
@@ -222,9 +233,9 @@ func (s *sampler) shortfall() bool {
 	}
 	report, err := diagnostics.Diagnose(s.ctx, quantities)
 	if err != nil || s.Draws < Chains*diagnostics.MinESS {
-		return false
+		return report, false
 	}
-	return !(report.Verdict == diagnostics.Mixed && report.RHat < 1.005+4/float64(s.Draws) && report.ESS > float64(s.Draws)/4)
+	return report, report.Verdict != diagnostics.Mixed || !(report.RHat < 1.005+4/float64(s.Draws) && report.ESS > float64(s.Draws)/4)
 }
 
 // Coarsest returns the draws of a few coefficients with the greatest prior scale. Chains are slowest in those.

@@ -72,7 +72,7 @@ func (s *sampler) independence(q mixture, judged bool) bool {
 		if thin > maxThinning || heavyTailed(w.logWeights) {
 			return false
 		}
-		if thin <= 2*w.thin && !slices.Contains(w.moved[:], false) && (w.nearlyIndependent() && s.Draws >= 3*Chains*diagnostics.MinESS || !s.shortfall()) {
+		if thin <= 2*w.thin && !slices.Contains(w.moved[:], false) && (w.nearlyIndependent() && s.Draws >= 3*Chains*diagnostics.MinESS || s.mixed()) {
 			break
 		}
 		if thin = max(thin, 2*w.thin); thin > maxThinning {
@@ -89,6 +89,11 @@ func (s *sampler) independence(q mixture, judged bool) bool {
 		s.Warning = "a chain found no point at which the operator is defined"
 	}
 	return true
+}
+
+func (s *sampler) mixed() bool {
+	_, short := s.shortfall()
+	return !short
 }
 
 func (w *walk) nearlyIndependent() bool {
