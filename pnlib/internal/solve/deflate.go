@@ -19,6 +19,9 @@ type search struct {
 	budget int         // of linearisations
 	// sharp holds the solutions so far at the search's accuracy, if that is well beyond the one asked for.
 	sharp []*piece
+	// closest is where a run that failed came nearest to a root: its step was that share of the distance to the known ones.
+	closest *Ghost
+	share   float64
 }
 
 const mostSolutions = 16
@@ -42,7 +45,7 @@ func (r *run) deflate(first *Solution) ([]*Solution, error) {
 		p = first.pieces[0]
 	}
 	allowance := min(max(int(1.5e9)/(p.work*p.cells[0].unknowns+p.length*5000), 25), 250)
-	s := &search{run: &coarse, mesh: p.slab, known: [][]float64{p.c}, budget: allowance}
+	s := &search{run: &coarse, mesh: p.slab, known: [][]float64{p.c}, budget: allowance, share: 0.1}
 	if err == nil && r.goal.relative > 5*coarse.goal.relative {
 		s.sharp = []*piece{p}
 	}
@@ -64,8 +67,19 @@ func (r *run) deflate(first *Solution) ([]*Solution, error) {
 			}
 		}
 	}
+	first.ghost = s.closest
 	return solutions, r.ctx.Err()
 }
+
+// Ghost is a function that nearly solves the equations, as what is left of two solutions does once they have met in a fold.
+type Ghost struct {
+	*Solution
+	// Next holds the states after a step of Newton's method.
+	Next []*expr.Expr
+}
+
+// Ghost returns the one that the search for further solutions came upon, or nil. Only the first solution has it.
+func (s *Solution) Ghost() *Ghost { return s.ghost }
 
 // algebraic reports whether no equation takes a derivative. Nothing then joins the cells, and each could take
 // a branch of its own, so the search keeps to as few as it can.
@@ -164,7 +178,7 @@ func (s *search) starts(centre []float64) []start {
 
 // opposed returns starts at which the highest derivative of an implicit equation has one sign throughout, and so may lead to its other root.
 func (s *search) opposed(centre []float64, like start) (starts []start) {
-	if !s.implicit() {
+	if !s.implicit {
 		return nil
 	}
 	for _, g := range s.shapes(s.mesh, s.levels(s.mesh.cells)) {
@@ -262,6 +276,8 @@ func (s *search) withConditions(lin *linearisation, v []float64) []float64 {
 func (s *search) newton(from start) []float64 {
 	const most = 20
 	m, c := s.mesh, from.c
+	var ghost *Ghost
+	least := s.share
 	for range most {
 		s.budget--
 		lin, err := m.linearise(s.ctx, c, nil, s.in, from.scale)
@@ -276,8 +292,14 @@ func (s *search) newton(from start) []float64 {
 			return nil
 		case size < 1e-3*nearest:
 			return shifted(c, 1, step)
+		case size < least*nearest:
+			at := s.solution([]*piece{{slab: m, c: c, lin: lin, scale: lin.scale, fresh: true}}).memoise()
+			ghost, least = &Ghost{at, at.whole.functions(s.system, shifted(c, 1, step))}, size/nearest
 		}
 		c = shifted(c, math.Copysign(min(math.Abs(share), max(from.distance, nearest)/2/size), share), step)
+	}
+	if ghost != nil {
+		s.closest, s.share = ghost, least
 	}
 	return nil
 }
@@ -320,7 +342,7 @@ func (s *search) confirm(r *run, root []float64, solutions []*Solution) *Solutio
 func (p *piece) switches() bool {
 	var jump, size float64
 	for _, t := range p.interior.terms {
-		if !p.isState(t.Variable) || t.Order.Order() < p.orders[t.row] || !p.implicit() {
+		if !p.isState(t.Variable) || t.Order.Order() < p.orders[t.row] || !p.implicit {
 			continue
 		}
 		for _, j := range p.links {

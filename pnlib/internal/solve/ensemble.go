@@ -53,12 +53,12 @@ func (s *Solution) Ensemble(ctx context.Context, thetas dense.Matrix) *Ensemble 
 	return s.ensemble(ctx, thetas, 0)
 }
 
-// rough is the share of its distance from the centre to which a draw is solved.
-const rough = 0.01
+// rough is the share of its distance from the centre that a draw's last step may take.
+func (s *system) rough() float64 { return byDim[float64](s.dim, 0.01, 0.01, 0.05) }
 
 // Draws is Ensemble for solutions that matter only through their spread.
 func (s *Solution) Draws(ctx context.Context, thetas dense.Matrix) *Ensemble {
-	return s.ensemble(ctx, thetas, rough)
+	return s.ensemble(ctx, thetas, s.system.rough())
 }
 
 // batches shares out so many iterations, which take unequal times.
@@ -116,7 +116,7 @@ func (s *Solution) Steer(ctx context.Context, lambdas dense.Matrix, by Steering)
 			dense.Mul(effect, single(c[n:]), metric)
 			return math.Hypot(s.whole.norm(c, tolerance), math.Sqrt(max(0, vec.Dot(effect.Data, c[n:]))))
 		}
-		how := iteration{step: step, norm: norm, width: n, slack: rough}
+		how := iteration{step: step, norm: norm, width: n, slack: s.system.rough()}
 		_, failed := how.settle(ctx, points, all[lo:lo+count])
 		for _, j := range failed {
 			lost[j] = finite(squares(points.Row(j)[:n]))

@@ -6,9 +6,9 @@ package solve
 // section names a cut cell, or a face between two, whatever its time.
 type section struct {
 	boxes   [2]box
-	degrees [2]int
-	axis    int  // of the face, or −1 for a cell
-	first   bool // it touches the initial time
+	degrees [2]int // of the two cells, or of the one with its rule's points
+	axis    int    // of the face, or −1 for a cell
+	first   bool   // it touches the initial time
 }
 
 // extrusion is the cell or the face that a section was first made as. Both are nil outside the domain.
@@ -40,13 +40,16 @@ func (s *system) recall(key section, create func() extrusion) (_ extrusion, know
 
 // cellAt is newCell, with the nodes of an earlier slab if there are any.
 func (s *system) cellAt(o outline, old *cell) *cell {
-	if !s.extrudes() || s.knots[2] > 1 {
+	if !s.extrudes() {
 		return s.newCell(o, old)
 	}
-	key := section{[2]box{o.during(box{})}, [2]int{o.degree}, -1, o.lo[2] == s.bounds.lo[2]}
+	key := section{[2]box{o.during(box{})}, [2]int{o.degree, s.clipPoints(o.box, o.degree+2)}, -1, o.lo[2] == s.bounds.lo[2]}
 	e, known := s.recall(key, func() extrusion { return extrusion{cell: s.newCell(o, old)} })
 	if !known || e.cell == nil {
 		return e.cell
+	}
+	if e.cell.whole && s.knots[2] > 1 { // its rule has joints at the knots
+		return s.newCell(o, old)
 	}
 	k, stretch := new(*e.cell), o.width(2)/e.cell.width(2)
 	k.outline, k.inner, k.volume, k.sides = o, k.inner.during(o.box), k.volume*stretch, nil

@@ -49,7 +49,11 @@ func (r *run) integrate(start guess) (*Solution, error) {
 			}
 			excess = min(excess, 100)
 		}
-		r.strictness *= max(1e-4, r.aim(byDim(r.dim, 0.3, 0.55, 0.55))/excess)
+		factor := max(1e-4, r.aim(byDim(r.dim, 0.3, 0.55, 0.55))/excess)
+		if r.thrifty() && pass == 1 { // the misfit understates the error on a few large cells, and less so on many
+			factor = math.Sqrt(factor)
+		}
+		r.strictness *= factor
 	}
 }
 

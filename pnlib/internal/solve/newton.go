@@ -101,7 +101,8 @@ func (r *run) converge(p *piece, how newton) error {
 			if steps == r.iterations && !r.linear {
 				return &stall{fmt.Sprintf("Newton's method had not settled after %d iterations; allow more", steps), p, true}
 			}
-			if !r.linear && (damping < 1 || next.size > 0.25*it.size) {
+			// An early chord that looks short in the states may yet carry a derivative over to another root.
+			if !r.linear && (damping < 1 || next.size > 0.25*it.size || r.implicit && round < 3) {
 				break
 			}
 			after := r.iterateAt(p, shifted(next.c, 1, next.step), nil)

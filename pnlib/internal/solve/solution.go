@@ -21,6 +21,7 @@ type Solution struct {
 	pieces     []*piece
 	whole      *layout // of all pieces
 	c          []float64
+	ghost      *Ghost
 
 	states   func() []*expr.Expr
 	estimate func() *estimate

@@ -28,6 +28,7 @@ type system struct {
 	normal     [][3]int // the highest derivative of each state along each axis
 
 	marching bool // along the last axis
+	implicit bool // nonlinear in a highest derivative, which may then have several values at each point
 	linear   bool // in the states
 	constant bool // the slopes in the states hold no unknown at all
 	additive bool // those in the inputs hold none
@@ -171,21 +172,17 @@ func (s *system) classify() {
 			}
 		}
 	}
+	s.implicit = slices.ContainsFunc(s.interior.terms, func(t term) bool {
+		m := t.Order.Order()
+		return s.isState(t.Variable) && m > 0 && m == s.orders[t.row] && !t.slope.Slope(t.Variable).IsZero()
+	})
 	last := s.dim - 1
 	given, needed := s.count(last)
 	ends := slices.ContainsFunc(s.Conditions, func(c Condition) bool {
 		side := s.Domain.Sides[c.Side]
 		return side.Axis == last && side.End == 1
 	})
-	s.marching = (s.Domain.Time || s.dim == 1 && !s.implicit()) && given >= needed && given > 0 && !ends && len(s.pins) == 0
-}
-
-// implicit reports whether an equation is nonlinear in a highest derivative, which may then have several values at each point.
-func (s *system) implicit() bool {
-	return slices.ContainsFunc(s.interior.terms, func(t term) bool {
-		m := t.Order.Order()
-		return s.isState(t.Variable) && m > 0 && m == s.orders[t.row] && !t.slope.Slope(t.Variable).IsZero()
-	})
+	s.marching = (s.Domain.Time || s.dim == 1 && !s.implicit) && given >= needed && given > 0 && !ends && len(s.pins) == 0
 }
 
 // nonlinear reports whether a term's slope depends on the states.

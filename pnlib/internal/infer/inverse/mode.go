@@ -24,6 +24,8 @@ type mode struct {
 	path *solve.Path
 	// branch numbers the solution that the mode started from, among branchCount.
 	branch, branchCount int
+	// outlying says that the branch ends short of the prior's centre, where others exist.
+	outlying bool
 	// accuracy is what the mesh was refined to, and adapted says that this followed the posterior's width.
 	accuracy solve.Options
 	adapted  bool

@@ -36,9 +36,14 @@ func (m *mode) branches(ctx context.Context) ([]*mode, error) {
 	}
 	m.started, m.accuracy.Start = m.accuracy.Start != nil, nil
 	var branches []*mode
+	central := len(solutions)
+	further, v := m.pastFold(ctx, solutions)
+	solutions = append(solutions, further...)
 	for i, s := range solutions {
 		b := m.clone()
-		b.solution, b.branch, b.branchCount = s, i, len(solutions)
+		if b.solution, b.branch, b.branchCount = s, i, len(solutions); i >= central {
+			b.v, b.outlying = slices.Clone(v), true
+		}
 		for range s.Open() {
 			b.blocks, b.v = append(b.blocks, block{Scalar: new(prior.New(prior.Normal, 0, b.width()))}), append(b.v, 0)
 		}
@@ -63,6 +68,9 @@ func search(ctx context.Context, branches []*mode) ([]*mode, error) {
 			var optima []*mode
 			optima, err = m.optima(ctx)
 			found = append(found, optima...)
+		}
+		if err != nil && m.outlying && ctx.Err() == nil {
+			continue
 		}
 		// Without readings every branch is a mode, and none may be lost.
 		if failure = cmp.Or(failure, err); ctx.Err() != nil || err != nil && len(m.terms) == 0 {

@@ -155,6 +155,9 @@ func (m *mode) drafts() bool {
 
 // settleOnBranch moves the solution to the centre of the coordinates or, if its branch ends before that, to a draw that it reaches.
 func (m *mode) settleOnBranch(ctx context.Context) error {
+	if m.outlying {
+		return m.settleOutlying(ctx)
+	}
 	draws := antithetic(laplace.Normals(len(m.v), 0, 6, 5)).T()
 	for j := 0; ; j++ {
 		moved, err := m.solution.Near(ctx, m.blocks.theta(m.v)), error(nil)

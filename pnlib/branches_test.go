@@ -1,0 +1,33 @@
+package pnlib_test
+
+import (
+	"math"
+	"testing"
+
+	"github.com/pnlab/pnlab/pnlib"
+)
+
+// The truth lies beside a fold, so that about half of the estimated sources have no solution near it.
+func TestBranchesBeyondAFoldAreFound(t *testing.T) {
+	eq, truth := onInterval("-0.09*u_xx + u^3 - u"), pnlib.Func("0.21*sin(pi*x)")
+	for seed := range uint64(10) {
+		data := eq.Simulate(truth, pnlib.Design{N: 150, Sigma: 0.01, Seed: seed}).
+			Join(eq.Simulate(truth, pnlib.Design{N: 6, Sigma: 0.01, Seed: 100 + seed, Of: "u"}))
+		if e := pnlib.Must(eq.Posterior(data, pnlib.Prior{}).Estimates(nil, []float64{0.5})); math.Abs(e.Mean[0]-0.21) > 4*e.SD[0] {
+			t.Errorf("seed %d: u is 0.21, not %.3g ± %.1g", seed, e.Mean[0], e.SD[0])
+		}
+	}
+}
+
+func TestAnEvenOperatorHasTwoBranches(t *testing.T) {
+	truth := pnlib.Func("(1 + x)^2 + 0.05*sin(4*x)")
+	for operator, boundary := range map[string]pnlib.Boundary{"u_xx^2": pnlib.Dirichlet, "u_x^2": pnlib.Sides{"xmin": pnlib.Dirichlet, "xmax": pnlib.Free}} {
+		eq := pnlib.Equation{Operator: operator, Domain: pnlib.Interval(0, 1), Boundary: boundary, Values: truth}
+		for seed := range uint64(5) {
+			post := eq.Posterior(eq.Simulate(truth, pnlib.Design{N: 200, Sigma: 0.05, Seed: seed}), pnlib.Prior{})
+			if modes := pnlib.Must(post.Modes()); len(modes) != 2 {
+				t.Errorf("%s, seed %d: %d modes", operator, seed, len(modes))
+			}
+		}
+	}
+}
