@@ -176,14 +176,20 @@ func (s *search) starts(centre []float64) []start {
 	return append(roots, bends...)
 }
 
-// opposed returns starts at which the highest derivative of an implicit equation has one sign throughout, and so may lead to its other root.
+// opposed returns what Newton's method makes of shapes whose highest derivative has one sign throughout, which may be an implicit equation's other root.
 func (s *search) opposed(centre []float64, like start) (starts []start) {
 	if !s.implicit {
 		return nil
 	}
 	for _, g := range s.shapes(s.mesh, s.levels(s.mesh.cells)) {
-		c := s.mesh.fill(g)
-		starts = append(starts, start{c, like.scale, s.mesh.norm(shifted(c, -1, centre), like.scale)})
+		p, err := s.solveOn(s.mesh.cells, nil, s.mesh, g, newton{most: 12})
+		if err != nil || p.switches() {
+			continue
+		}
+		distance := func(c []float64) float64 { return s.mesh.norm(shifted(p.c, -1, c), like.scale) }
+		if distance(centre) > 1e-3 && !slices.ContainsFunc(starts, func(other start) bool { return distance(other.c) < 1e-3 }) {
+			starts = append(starts, start{p.c, like.scale, distance(centre)})
+		}
 	}
 	return starts
 }
