@@ -161,6 +161,9 @@ func (s *system) productNodes(f *form, k *cell, part box, points int) *nodes {
 		if knot < part.hi[a]-1e-6*h {
 			rule.first, rule.step = reference(knot), snap(2*h/k.width(a))
 			rule.points = min(points, 2+int(math.Ceil(byDim[float64](s.dim, 1.5, 0.8, 0.7)*float64(points)*h/part.width(a))))
+			if part.width(a) > 1.9*s.mostKnots()*h { // only Onto leaves such a cell, whose polynomials are all but constant on a piece
+				rule.points = 2
+			}
 		}
 		r[a] = rule
 	}

@@ -155,20 +155,30 @@ func (l *linearisation) tieLink(link int, slopes [2]*linkSlope) bool {
 
 // blocks restricts the ties to the cells' kernels, and weighs them.
 func (l *linearisation) blocks(space *scratch) []*block {
-	blocks := make([]*block, 0, len(l.cells)+len(l.links))
+	blocks, parts := make([]*block, 0, len(l.cells)+len(l.links)), make([][]tie, 0, len(l.cells)+len(l.links))
 	for ties := l.ties; len(ties) > 0; {
 		count := 1
 		if len(ties) > 1 && ties[1].span == ties[0].span {
 			count = 2
 		}
-		b, height := &block{span: ties[0].span, cells: make([]int, 0, 2)}, 0
-		for _, t := range ties[:count] {
+		if ties[0].size > 0 {
+			blocks, parts = append(blocks, &block{span: ties[0].span, cells: make([]int, 0, 2)}), append(parts, ties[:count])
+		}
+		ties = ties[count:]
+	}
+	work := 0
+	if space == nil { // which serves one thread
+		work = l.work * l.cells[0].basis / 8
+	}
+	each(len(blocks), work, func(i int) {
+		b, height := blocks[i], 0
+		for _, t := range parts[i] {
 			if !t.earlier && !slices.Contains(b.cells, t.cell) {
 				b.cells, height = append(b.cells, t.cell), height+l.locals[t.cell].kernel.Rows
 			}
 		}
 		b.matrix = space.matrix(height, b.size)
-		for _, t := range ties[:count] {
+		for _, t := range parts[i] {
 			if t.earlier {
 				continue
 			}
@@ -178,11 +188,8 @@ func (l *linearisation) blocks(space *scratch) []*block {
 			}
 			dense.MulAdd(band(b.matrix, at, kernel.Rows), kernel, t.matrix)
 		}
-		if ties = ties[count:]; b.size > 0 {
-			scaleColumns(b.matrix, l.weights[b.at:][:b.size])
-			blocks = append(blocks, b)
-		}
-	}
+		scaleColumns(b.matrix, l.weights[b.at:][:b.size])
+	})
 	return blocks
 }
 

@@ -112,10 +112,10 @@ func Unpack(p *Problem, theta []float64, arrays map[string]dense.Matrix) (*Solut
 
 // Restored returns the solution as Unpack gives it, to the last digit.
 func (s *Solution) Restored(p *Problem, theta []float64) (*Solution, error) {
-	if s.system.dim < 3 || s.system.marching || s.Open() > 0 {
+	if s.system.dim < 3 && (s.system.Domain.Inside != nil || len(s.whole.series) > 0) || s.system.marching || s.Open() > 0 {
 		return Unpack(p, theta, s.Pack())
 	}
-	// A solid's cells are dear to cut, and do not depend on how they came about.
+	// A solid's cells are dear to cut. Like those of a box, they do not depend on how they came about.
 	return s.system.unpack(theta, s.Pack(), map[string][]*cell{"": s.whole.cells, "error_": s.estimate().cells})
 }
 

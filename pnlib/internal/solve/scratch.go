@@ -41,7 +41,7 @@ func (s *scratch) release() {
 
 // raw returns n numbers of any value.
 func (s *scratch) raw(n int) []float64 {
-	const line, block = 8, 1 << 17 // numbers in a cache line, and the fewest in a block
+	const line, block = 8, 1 << 15 // numbers in a cache line, and the fewest in a block
 	if s == nil {
 		return vec.Make(n)
 	}
