@@ -1,6 +1,7 @@
 package solve
 
 import (
+	"math/bits"
 	"slices"
 	"sync"
 
@@ -20,7 +21,7 @@ type scratch struct {
 // Large requests share a few blocks, so that each scratch does not touch as much fresh memory as the greediest.
 var (
 	scratches     = sync.Pool{New: func() any { s := new(scratch); s.room = s.own[:]; return s }}
-	scratchBlocks = sync.Pool{New: func() any { return new([]float64) }}
+	scratchBlocks [bits.UintSize]sync.Pool // by the log of their size
 )
 
 func borrow() *scratch { return scratches.Get().(*scratch) } //nolint:forcetypeassert // the pool holds nothing else
@@ -28,7 +29,7 @@ func borrow() *scratch { return scratches.Get().(*scratch) } //nolint:forcetypea
 // reset takes back all that was handed out.
 func (s *scratch) reset() {
 	for _, b := range slices.Backward(s.blocks) {
-		scratchBlocks.Put(b)
+		scratchBlocks[bits.Len(uint(len(*b)-1))].Put(b)
 	}
 	s.room, s.blocks, s.headers = s.own[:], s.blocks[:0], s.headers[:0]
 }
@@ -46,9 +47,10 @@ func (s *scratch) raw(n int) []float64 {
 		return vec.Make(n)
 	}
 	if n > len(s.room) {
-		b := scratchBlocks.Get().(*[]float64) //nolint:forcetypeassert // the pool holds nothing else
-		if len(*b) < n {
-			*b = vec.Room(max(n+n/2, block))
+		size := bits.Len(uint(max(n, block) - 1))
+		b, ok := scratchBlocks[size].Get().(*[]float64)
+		if !ok {
+			b = new(vec.Room(1 << size))
 		}
 		s.room, s.blocks = *b, append(s.blocks, b)
 	}
