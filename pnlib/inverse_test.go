@@ -109,6 +109,30 @@ func TestAFunctionsCorrectedPosteriorReopens(t *testing.T) {
 	}
 }
 
+// The correction takes its determinants from their trend, on a coarser mesh, and a sample takes neither shortcut.
+func TestAFieldsCorrectionAgreesWithItsSample(t *testing.T) {
+	if testing.Short() {
+		t.Skip("thousands of solves")
+	}
+	eq := pnlib.Equation{Equations: []string{"-div(exp(m)*grad(u)) = 10"}, Domain: pnlib.UnitSquare, Boundary: pnlib.Dirichlet,
+		Unknown: pnlib.Priors{"m": pnlib.Field{Space: pnlib.Splines(2, 1), Smoothness: 2, Amplitude: 0.15}}}
+	random := rand.New(rand.NewPCG(2, 1))
+	data := readingsOf(t, pnlib.Func("12*x*(1 - x)*y*(1 - y)").On(eq), 0.03, random, uniformPoints(random, 8, 1), uniformPoints(random, 8, 1)).WithSigma(0.03)
+	post, x, y := eq.Posterior(data, pnlib.Prior{}), []float64{0.2, 0.5, 0.8}, []float64{0.3, 0.5, 0.9}
+	sample := post.Sample(pnlib.Sampler{Draws: 1000})
+	for _, of := range []string{"u", "m"} {
+		means, sds := sure(post.Of(of).Mean().Values(x, y))(t), sure(post.Of(of).SD().Values(x, y))(t)
+		if slices.Equal(sds, sure(post.Laplace().Of(of).SD().Values(x, y))(t)) {
+			t.Error("nothing was corrected")
+		}
+		// The two are worth about 500 and 800 draws, so these bounds are about three of their standard errors.
+		for i, sd := range sure(sample.Of(of).SD().Values(x, y))(t) {
+			expectRatio(t, "the sd of "+of, sds[i], sd, 0.13)
+			wantWithin(t, "the mean of "+of, means[i], sure(sample.Of(of).Mean().At(x[i], y[i]))(t), 0.18*sd)
+		}
+	}
+}
+
 func TestLaplaceIsTheUncorrectedPosterior(t *testing.T) {
 	// The reading hardly informs k, so its lognormal prior stays, whose mean exceeds its median by the factor √e.
 	eq := pnlib.Equation{Equations: []string{"u_t = -k*u"}, Domain: pnlib.Time(0, 1), Boundary: pnlib.Sides{"tmin": "u = 1"}, Unknown: pnlib.Priors{"k": pnlib.LogNormal(0, 0.6)}}

@@ -122,6 +122,15 @@ func (e *Expr) Slope(v Variable) *Expr {
 	}).of(e)
 }
 
+// Change returns the expression's change from where the unknowns are the given functions, to first order.
+func (e *Expr) Change(from ...*Expr) *Expr {
+	terms := []*Expr{zero}
+	for _, v := range e.Variables() {
+		terms = append(terms, Mul(e.Slope(v).Substitute(from...), Sub(v.Expr(), v.Expr().Substitute(from...))))
+	}
+	return Add(terms...)
+}
+
 // Substitute puts functions, which may themselves hold jets, in place of the
 // unknowns in their order. Unknowns whose entry is nil or missing stay.
 func (e *Expr) Substitute(functions ...*Expr) *Expr {

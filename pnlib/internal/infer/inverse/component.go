@@ -92,12 +92,12 @@ func (c *component) SD(of *expr.Expr, x [][]float64) []float64 {
 	}
 	// One solve for each coordinate is cheaper than one for each point, if points are many.
 	many := len(sd) > len(c.v) && len(variables) > 0 && variables[0].Unknown < c.equations.States
-	change := c.change(of)
+	change := of.Change(c.unknowns...)
 	chunk := max(64, 1<<22/len(c.v))
 	for lo := 0; lo < len(sd); lo += chunk {
 		part := space.Slice(x, lo, min(len(sd), lo+chunk))
 		if !many {
-			vec.Add(sd[lo:lo+len(part[0])], sd[lo:lo+len(part[0])], columnSquares(c.Loadings(of, part)))
+			vec.Add(sd[lo:lo+len(part[0])], sd[lo:lo+len(part[0])], laplace.SquaredNorms(c.Loadings(of, part)))
 			continue
 		}
 		values := c.axes().Values(change, part)
@@ -107,15 +107,6 @@ func (c *component) SD(of *expr.Expr, x [][]float64) []float64 {
 	}
 	vec.Sqrt(sd, sd)
 	return sd
-}
-
-// change returns an expression's change from the mode, to first order.
-func (m *mode) change(of *expr.Expr) *expr.Expr {
-	terms, unknowns := []*expr.Expr{expr.Const(0)}, m.functions()
-	for _, v := range of.Variables() {
-		terms = append(terms, expr.Mul(of.Slope(v).Substitute(unknowns...), expr.Sub(v.Expr(), v.Expr().Substitute(unknowns...))))
-	}
-	return expr.Add(terms...)
 }
 
 func (c *component) Draws(count int, seed uint64) posterior.Ensemble {

@@ -115,7 +115,15 @@ func (c *component) gaussian(ctx context.Context) bool {
 // straight reports whether the linearised model will do, over the mode's Gaussian. It solves the equations
 // at pairs of opposite draws, and compares the unknowns and the likelihood with those of that model.
 func (c *component) straight(ctx context.Context) bool {
-	const pairs = 8
+	// Where solves are slow, a glance spares most of them if the posterior is far from Gaussian.
+	if c.blocks.functional() && c.equations.Domain.Dim() > 1 && !c.agrees(ctx, 2, 5) {
+		return false
+	}
+	return c.agrees(ctx, 8, 1)
+}
+
+// agrees makes that comparison at some pairs, and allows a multiple of the usual gaps.
+func (c *component) agrees(ctx context.Context, pairs int, slack float64) bool {
 	w := antithetic(laplace.Normals(len(c.v), 0, pairs, 4))
 	solved, linear := c.solver(ctx, c.shifted(w)), c.tangent(w.Clone())
 	for k := range c.equations.States + len(c.blocks.inputs()) {
@@ -123,10 +131,10 @@ func (c *component) straight(ctx context.Context) bool {
 		truly, nearly := solved(unknown, c.probes), linear.Values(unknown, c.probes)
 		var gap, spread float64
 		for i, bar := range c.solution.ErrorSD(unknown, c.probes) {
-			gap += vec.Distance2(truly.Row(i), nearly.Row(i)) / (2 * pairs)
+			gap += vec.Distance2(truly.Row(i), nearly.Row(i)) / float64(2*pairs)
 			spread += math.Pow(deviation(nearly.Row(i)), 2) + bar*bar
 		}
-		if !(gap <= 0.01*spread) {
+		if !(gap <= 0.01*slack*slack*spread) {
 			return false
 		}
 	}
@@ -142,7 +150,7 @@ func (c *component) straight(ctx context.Context) bool {
 		near, _ := standardised(nearly.Row(j), sd)
 		gaps[j] = c.noise.Loss(z, 1) - c.noise.Loss(near, 1)
 	}
-	return deviation(gaps) < 0.2
+	return deviation(gaps) < 0.2*slack
 }
 
 // antithetic returns the columns and then their opposites.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
 	"github.com/pnlab/pnlab/pnlib/internal/infer/smc"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
@@ -42,7 +43,7 @@ func (c *component) density(predict func(w dense.Matrix) dense.Matrix) smc.Targe
 		for i, scale := range c.scale {
 			vec.Scale(v.Row(i), 1/scale, v.Row(i))
 		}
-		logs := columnSquares(v)
+		logs := laplace.SquaredNorms(v)
 		for j := range logs {
 			logs[j] = constant - logs[j]/2
 			if predictions.Cols > 0 && !vec.Finite(predictions.Row(j)...) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/par"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
@@ -172,7 +173,7 @@ func (f *factor) findLeverages() (h []float64) {
 		h = dense.InverseDiagonal(f.l)
 		vec.Affine(h, -1, h, 1)
 	} else {
-		h = columnSquares(f.rootT(f.jacobian.Clone()))
+		h = laplace.SquaredNorms(f.rootT(f.jacobian.Clone()))
 		vec.Div(h, h, f.sd)
 		vec.Div(h, h, f.sd)
 	}
@@ -180,15 +181,6 @@ func (f *factor) findLeverages() (h []float64) {
 		h[i] = max(0, min(h[i], 1))
 	}
 	return h
-}
-
-// columnSquares returns the squared norm of each column.
-func columnSquares(m dense.Matrix) []float64 {
-	squares := make([]float64, m.Cols)
-	if m.Rows > 0 {
-		dense.SumProducts(squares, m, m)
-	}
-	return squares
 }
 
 // deviation returns the root mean square of v about its mean.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 	"github.com/pnlab/pnlab/pnlib/internal/solve"
@@ -104,7 +105,7 @@ func (c *component) solver(ctx context.Context, v dense.Matrix) func(of *expr.Ex
 // mend replaces the columns of values at which the flow failed, as it does where the equations are stiff.
 func mend(values, v dense.Matrix, solved func(v dense.Matrix) dense.Matrix) dense.Matrix {
 	var failed []int
-	for j, square := range columnSquares(values) {
+	for j, square := range laplace.SquaredNorms(values) {
 		if math.IsNaN(square) {
 			failed = append(failed, j)
 		}

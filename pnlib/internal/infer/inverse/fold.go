@@ -50,7 +50,7 @@ func (m *mode) pastFold(ctx context.Context, known []*solve.Solution) (further [
 func (m *mode) softest(s *solve.Solution) (x [][]float64, gradient dense.Matrix, size float64) {
 	const tried = 8
 	gradients := s.Jacobian(expr.Jet(expr.Index{}), space.Slice(m.probes, 0, tried))
-	squares := columnSquares(m.blocks.pull(m.v, gradients.Clone()))
+	squares := laplace.SquaredNorms(m.blocks.pull(m.v, gradients.Clone()))
 	at := max(0, slices.Index(squares, slices.Max(squares)))
 	return space.Slice(m.probes, at, at+1), gradients.View(0, at, gradients.Rows, 1).Clone(), math.Sqrt(squares[at])
 }

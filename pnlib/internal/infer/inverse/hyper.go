@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
@@ -169,7 +170,7 @@ func (m *mode) calibrate() {
 			return
 		}
 		b.Series.Amplitude, b.Series.Reference = 1, 0
-		variances := columnSquares(dense.ScaleRows(m.jacobian.View(at, 0, n, m.jacobian.Cols).Clone(), b.scale()))
+		variances := laplace.SquaredNorms(dense.ScaleRows(m.jacobian.View(at, 0, n, m.jacobian.Cols).Clone(), b.scale()))
 		sizes := make([]float64, 0, len(m.terms))
 		for _, t := range m.terms {
 			if size := max(vec.RMS(t.of(m.residuals)), t.Sigma) / math.Sqrt(vec.Sum(t.of(variances))/float64(len(t.Y))); vec.Finite(size) && size > 0 && t.part >= 0 {
@@ -182,7 +183,7 @@ func (m *mode) calibrate() {
 		b.Series.Amplitude = b.Series.Reference
 	})
 	m.scale = m.blocks.scale()
-	spreads := columnSquares(dense.ScaleRows(m.jacobian.Clone(), m.scale))
+	spreads := laplace.SquaredNorms(dense.ScaleRows(m.jacobian.Clone(), m.scale))
 	for k, t := range m.terms {
 		if t.part < 0 {
 			m.sigmas[k] = cmp.Or(1e-2*math.Sqrt(vec.Sum(t.of(spreads))/float64(len(t.Y))), 1e-6*vec.RMS(t.of(m.residuals)), 1)

@@ -214,7 +214,7 @@ func (m *mode) leastVariance(b block, at int) float64 {
 	gradients := b.law.RootT(b.law.Space.NewDesign(vec.Pick(m.probes, b.Axes), []expr.Index{{}}, nil).Gradients())
 	all := dense.New(len(m.v), gradients.Cols)
 	copy(all.Data[at*all.Cols:], gradients.Data)
-	return slices.Min(columnSquares(m.factor.rootT(all)))
+	return slices.Min(laplace.SquaredNorms(m.factor.rootT(all)))
 }
 
 // leaveUnseen settles the levels that are left out at their mean. A function whose level is open
@@ -260,7 +260,7 @@ func (m *mode) weighUnseen() (mean []float64) {
 		dense.SubProduct(dense.Column(m.bias), m.jacobian, dense.Column(m.pulls(residuals, sd)))
 	}
 	unseen := all.blocks.unseen(m.blocks)
-	squares := columnSquares(dense.ScaleRows(gradients, unseen))
+	squares := laplace.SquaredNorms(dense.ScaleRows(gradients, unseen))
 	allowed := 1.5 * unseenShare * max(1, m.factor.freedom()) // the draws are few
 	if !(squares[0] <= max(allowed, 0.3) && vec.Sum(squares[1:])/draws <= allowed) {
 		return nil

@@ -240,6 +240,11 @@ func (m *mode) after(step []float64) []float64 {
 	return residuals
 }
 
+// lone reports whether the search for a function has no other mode to compare this one with.
+func (m *mode) lone() bool {
+	return m.blocks.functional() && m.blocks.scalars() == nil && m.branchCount == 1
+}
+
 // near returns the fall of the objective within which a step is a small part of a wide posterior. The Jacobian and the
 // solver's error bar may then outlast it, which matters where solves are slow.
 func (m *mode) near() float64 {
@@ -266,8 +271,7 @@ func (m *mode) arrived(sd []float64, tolerance float64) bool {
 // descend is Levenberg–Marquardt, in the prior's metric. It stops when a step promises to lower the objective by
 // less than tolerance. The open settings of the noise and the priors follow, until the steps are small.
 func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
-	// A lone mode is resolved next, which may yet change the mesh, so its last step is left until then.
-	early := !m.resolving && m.blocks.functional() && m.blocks.scalars() == nil
+	early := !m.resolving && m.lone() // the mesh may yet change, so the last step is left until then
 	damping, last, adapted := 0.0, math.Inf(1), slices.Clone(m.v)
 	for i, settled := 0, 0; ; i++ {
 		if m.linearised != m.solution || m.path != nil || m.jacobian.Rows != len(m.v) {
@@ -276,7 +280,7 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 			}
 		}
 		if settled < 2 && i < 40 {
-			m.integrate(ctx, (i == 0 || settled > 0) && !m.climbing && !m.stated())
+			m.integrate(ctx, (i == 0 || settled > 0) && !m.climbing && !early && !m.stated())
 		}
 		sd := m.noiseOf(m.sigmas)
 		step, f, fall, err := m.newton(ctx, m.scale, sd, 0)

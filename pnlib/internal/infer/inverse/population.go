@@ -63,7 +63,7 @@ func (c *component) ridged(ctx context.Context) bool {
 	}
 	w := laplace.Normals(len(c.v), 0, 64, 5)
 	logs := c.logDensity(ctx)(w)
-	vec.Axpy(logs, 0.5, columnSquares(w), logs)
+	vec.Axpy(logs, 0.5, laplace.SquaredNorms(w), logs)
 	return !(deviation(logs) < 2)
 }
 

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
 	"github.com/pnlab/pnlab/pnlib/internal/infer/regression"
 	"github.com/pnlab/pnlab/pnlib/internal/noise"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
@@ -78,7 +79,7 @@ func (m *mode) screen(ctx context.Context) bool {
 			if row < t.first || row >= t.first+len(t.Y) {
 				continue
 			}
-			variance := columnSquares(m.factor.rootT(m.jacobian.View(0, row, len(m.v), 1).Clone()))[0]
+			variance := laplace.SquaredNorms(m.factor.rootT(m.jacobian.View(0, row, len(m.v), 1).Clone()))[0]
 			if weight := t.stated(row - t.first); math.Abs(m.residuals[row]) < noise.Gross/2*math.Sqrt(variance+m.sigmas[k]*m.sigmas[k]/weight/weight) {
 				m.weights, m.outliers = slices.Clone(m.weights), slices.Delete(slices.Clone(m.outliers), n, n+1)
 				m.weights[row] = weight

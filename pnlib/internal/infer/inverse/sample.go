@@ -223,7 +223,7 @@ func (e *exact) Weigh(ctx context.Context, o mcmc.Options) (logWeights []float64
 		logs := make([]float64, count)
 		if len(c.v) > 0 {
 			w := laplace.Normals(len(c.v), 0, count, o.Seed+uint64(k))
-			vec.Axpy(logs, 0.5, columnSquares(w), c.logDensity(ctx)(w))
+			vec.Axpy(logs, 0.5, laplace.SquaredNorms(w), c.logDensity(ctx)(w))
 			vec.Affine(logs, 1, logs, math.Log(float64(count))-logSumExp(slices.Clone(logs)))
 		}
 		logWeights = append(logWeights, logs...)

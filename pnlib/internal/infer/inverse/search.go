@@ -234,7 +234,9 @@ func (m *mode) settle(ctx context.Context, gradually bool) (*mode, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.integrate(ctx, true)
+	if !m.lone() {
+		m.integrate(ctx, true)
+	}
 	return m, nil
 }
 

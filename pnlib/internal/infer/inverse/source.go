@@ -84,7 +84,7 @@ func (m *mode) unshrink(ctx context.Context) error {
 		s := b.law.Space
 		x := halton(m.equations.Domain, max(24, min(s.Dim()/2, 400)))
 		greens := s.Reduce(m.solution.Jacobian(u, x).View(at, 0, s.Size(), len(x[0])))
-		norms := columnSquares(greens)
+		norms := laplace.SquaredNorms(greens)
 		for j, v := range norms {
 			if norms[j] = 0; v > 0 && vec.Finite(v) {
 				norms[j] = 1 / math.Sqrt(v)

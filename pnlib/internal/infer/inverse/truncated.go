@@ -158,7 +158,7 @@ func (c *truncatedComponent) stateSD(of *expr.Expr, x [][]float64) []float64 {
 	all, sd, unseen := c.interpolated(), c.coarse.SD(of, x), c.blocks.unseen(c.coarse.blocks)
 	variances, exact := make([]float64, len(sd)), []int(nil)
 	if len(sd) > 4*draws {
-		changes := all.solution.Tangent(all.blocks.push(all.v, dense.ScaleRows(laplace.Normals(len(unseen), 0, draws, 8), unseen))).Values(all.change(of), x)
+		changes := all.solution.Tangent(all.blocks.push(all.v, dense.ScaleRows(laplace.Normals(len(unseen), 0, draws, 8), unseen))).Values(of.Change(all.functions()...), x)
 		for i := range variances {
 			variances[i] = vec.Dot(changes.Row(i), changes.Row(i)) / draws
 		}
@@ -173,7 +173,7 @@ func (c *truncatedComponent) stateSD(of *expr.Expr, x [][]float64) []float64 {
 		for axis := range x {
 			points[axis] = vec.Pick(x[axis], some)
 		}
-		for j, variance := range columnSquares(dense.ScaleRows(all.blocks.pull(all.v, all.solution.Jacobian(of, points)), unseen)) {
+		for j, variance := range laplace.SquaredNorms(dense.ScaleRows(all.blocks.pull(all.v, all.solution.Jacobian(of, points)), unseen)) {
 			variances[some[j]] = variance
 		}
 	}

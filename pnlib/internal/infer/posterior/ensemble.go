@@ -208,9 +208,5 @@ func (l linearised) tangent(of *expr.Expr) *expr.Expr {
 	if Linear(of) {
 		return of
 	}
-	terms := []*expr.Expr{of.Substitute(l.mode...)}
-	for _, v := range of.Variables() {
-		terms = append(terms, expr.Mul(of.Slope(v).Substitute(l.mode...), expr.Sub(v.Expr(), v.Expr().Substitute(l.mode...))))
-	}
-	return expr.Add(terms...)
+	return expr.Add(of.Substitute(l.mode...), of.Change(l.mode...))
 }
