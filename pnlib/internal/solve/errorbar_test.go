@@ -52,7 +52,7 @@ func TestErrorBarSeesPastSymmetry(t *testing.T) {
 // The mean of a residual on a cut cell shifts the whole solution, so the thinned rule must integrate its leading terms exactly.
 func TestThinnedRulesKeepTheirMoments(t *testing.T) {
 	p, _, _ := statement{equations: "-lap(u) = 1", shape: within2(t, centred, "1 - x^2 - y^2"), sides: dirichlet}.problem(t)
-	s, thinned := must(newSystem(p, closure{}))(t), 0
+	s, thinned, all := must(newSystem(p, closure{}))(t), 0, 0
 	rapid.Check(t, func(t *rapid.T) {
 		b, degree := s.bounds, rapid.IntRange(4, 14).Draw(t, "degree")
 		for a := range 2 {
@@ -60,7 +60,7 @@ func TestThinnedRulesKeepTheirMoments(t *testing.T) {
 		}
 		part := s.clip(b, degree+1)
 		few := s.thinVolume(part.Rule, newBox(part.Lo, part.Hi), degree, degree)
-		if len(few.W) < len(part.Rule.W) {
+		if all++; len(few.W) < len(part.Rule.W) {
 			thinned++
 		}
 		angle := rapid.Float64Range(0, 2*math.Pi).Draw(t, "angle")
@@ -75,8 +75,8 @@ func TestThinnedRulesKeepTheirMoments(t *testing.T) {
 			t.Errorf("the integral is %g, not %g, and the least weight %g", got, want, slices.Min(few.W))
 		}
 	})
-	if thinned < 50 {
-		t.Errorf("only %d rules were thinned", thinned)
+	if 2*thinned < all {
+		t.Errorf("only %d of %d rules were thinned", thinned, all)
 	}
 }
 
