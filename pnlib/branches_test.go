@@ -31,3 +31,16 @@ func TestAnEvenOperatorHasTwoBranches(t *testing.T) {
 		}
 	}
 }
+
+// Weak rows leave the pendulum's source so open that its estimate seldom has the truth's branch.
+func TestReadingsLeadAcrossFolds(t *testing.T) {
+	eq := pnlib.Equation{Operator: "-u_xx + 15*sin(u)", Domain: pnlib.Interval(0, 2), Boundary: pnlib.Dirichlet}
+	truth := pnlib.Func("3*sin(pi*x/2) + sin(2*pi*x)")
+	for seed := range uint64(8) {
+		data := eq.Simulate(truth, pnlib.Design{N: 300, Sigma: 40, Seed: seed}).
+			Join(eq.Simulate(truth, pnlib.Design{N: 10, Sigma: 0.05, Seed: 100 + seed, Of: "u"})).WithoutSigma()
+		if e := pnlib.Must(eq.Posterior(data, pnlib.Prior{}).Estimates(nil, []float64{1})); math.Abs(e.Mean[0]-3) > min(1, 4*e.SD[0]) {
+			t.Errorf("seed %d: u is 3, not %.3g ± %.1g", seed, e.Mean[0], e.SD[0])
+		}
+	}
+}

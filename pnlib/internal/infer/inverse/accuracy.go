@@ -48,13 +48,16 @@ func (m *mode) adapt(ctx context.Context, changes dense.Matrix) error {
 		if m.accuracy.Relative, m.accuracy.Unchecked = min(wanted, m.accuracy.Relative), false; draft {
 			m.accuracy.Relative, m.accuracy.Derivatives = min(wanted, m.loosest()), fair
 		}
-		if refined, err := m.solution.Refine(ctx, m.accuracy); err == nil {
+		refined, err := m.solution.Refine(ctx, m.accuracy)
+		if err != nil && draft && wanted < m.loosest() { // it must be checked at some accuracy
+			m.accuracy.Relative = m.loosest()
+			refined, err = m.solution.Refine(ctx, m.accuracy)
+		}
+		if err == nil {
 			m.solution = refined
-		} else if draft {
-			return err
 		}
 		if draft {
-			return nil
+			return err
 		}
 		// Where the accuracy is out of reach the solution stays, and its error bar goes into the result.
 		if ctx.Err() != nil {

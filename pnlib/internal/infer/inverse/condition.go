@@ -40,6 +40,8 @@ func (e *exact) condition(ctx context.Context, share float64) (samples []*condit
 		if s.approximate {
 			s = s.ifMild(ctx)
 		}
+		// A light mode's tails are no reason to give up on the others.
+		s.bounded = s.bounded || s.approximate && e.weights[k] < 0.05 && c.regression != nil
 		if !s.fill(ctx, max(20, worth*e.weights[k]), share) {
 			return nil, nil
 		}
@@ -120,6 +122,8 @@ type conditioned struct {
 	alone bool // there is no other mode
 	// linear says that the linearised model serves, so that nothing need be solved.
 	linear bool
+	// bounded says that lost draws count as sources with no solution, and are no reason to give up.
+	bounded bool
 	// approximate allows shortcuts to the determinants: they may be steady, or come from coarser solutions. Their log is then short by offset.
 	approximate, steady bool
 	coarsen             func(*solve.Solution) *solve.Solution
@@ -314,6 +318,12 @@ func (s *conditioned) add(ctx context.Context, count int, seed uint64) (stalled 
 	}
 	if s.drawn, s.logs = append(s.drawn, b.v...), append(s.logs, b.logWeights...); !s.linear {
 		s.solved = s.solved.Join(b.members)
+	}
+	if first == 0 && s.approximate {
+		s.bounded = s.bounded || b.lossesTypical()
+	}
+	if s.bounded {
+		return 0
 	}
 	return len(slices.DeleteFunc(b.lost, func(lost bool) bool { return !lost }))
 }

@@ -1,6 +1,7 @@
 package inverse
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -9,6 +10,7 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/num/par"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 	"github.com/pnlab/pnlab/pnlib/internal/solve"
 	"github.com/pnlab/pnlab/pnlib/internal/space"
@@ -44,6 +46,49 @@ func (m *mode) pastFold(ctx context.Context, known []*solve.Solution) (further [
 		}
 	}
 	return further, v
+}
+
+// acrossFolds returns a mode on a branch that the centre lacks, or nil. It looks for one if those found do not explain the readings.
+// It takes the readings for precise, and follows them from each mode whatever folds lie between.
+func acrossFolds(ctx context.Context, found []*mode) (best *mode) {
+	if len(found) == 0 || len(found[0].terms) == 0 || !found[0].bends() {
+		return nil
+	}
+	leader := slices.MaxFunc(found, func(a, b *mode) int { return cmp.Compare(a.logEvidence, b.logEvidence) })
+	if leader.plausible() {
+		return nil
+	}
+	reached := make([]*mode, len(found))
+	par.For(len(found), func(_, i int) {
+		m := found[i].clone()
+		m.held, m.crossing, m.branch, m.setup = true, true, m.branchCount, new(*m.setup)
+		for k, t := range m.terms {
+			m.sigmas[k] = cmp.Or(t.Sigma, 0.03*t.variation())
+		}
+		m.maxIterations = min(m.maxIterations, 25)
+		if m, _ = m.descend(ctx, 0.5); m != nil {
+			m.held = false
+			if m, _ = m.descend(ctx, 0.02); m != nil {
+				m.integrate(ctx, true)
+				m.crossing, m.setup, m.accuracy.Unchecked, reached[i] = false, leader.setup, true, m
+			}
+		}
+	})
+	least := leader.logEvidence - 5
+	for _, m := range reached {
+		if m != nil && m.logEvidence > least && !slices.ContainsFunc(found, m.predictsAs) {
+			best, least = m, m.logEvidence
+		}
+	}
+	return best
+}
+
+// predictsAs reports whether two modes' predictions agree within m's noise.
+func (m *mode) predictsAs(other *mode) bool {
+	gaps := make([]float64, len(m.residuals))
+	vec.Sub(gaps, m.residuals, other.residuals)
+	z, _ := standardised(gaps, m.noiseOf(m.sigmas))
+	return vec.Dot(z, z) < 9
 }
 
 // softest returns the point, among a few, at which u moves most with v, the gradient in θ there, and the length of that in v.

@@ -26,6 +26,8 @@ type mode struct {
 	branch, branchCount int
 	// outlying says that the branch ends short of the prior's centre, where others exist.
 	outlying bool
+	// crossing lets the steps pass folds.
+	crossing bool
 	// accuracy is what the mesh was refined to, and adapted says that this followed the posterior's width.
 	accuracy solve.Options
 	adapted  bool
@@ -302,6 +304,9 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 		if m.bends() && fall < 0.05 && fall > 0.7*last { // what is left is within the steps' own slack
 			return m, nil
 		}
+		if m.noise.Student != 0 && fall < 0.05 && i >= 40 { // scoring crawls while a reading is half an outlier, and draws will correct the rest
+			return m, nil
+		}
 		if last = fall; i >= m.maxIterations || m.climbing && i >= 12 {
 			return m, errIterations
 		}
@@ -352,7 +357,9 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 		vec.Sub(adapted, adapted, m.v)
 		// While a stationary problem's predictions are far off, the mesh does not matter.
 		far := m.reach(adapted) > 0.3 && (m.equations.Domain.Time || fall < float64(len(sd)) || i%4 == 3)
-		if far && !ending && !m.affine && m.path == nil && !m.drafts() && (m.regression == nil || i < 10) { // a march's meshes can take turns for ever
+		if far && !m.affine && m.regression != nil && (m.drafts() || i >= 10) { // a march's meshes could take turns for ever
+			m.accuracy.Unchecked = m.accuracy.Unchecked || !m.resolving
+		} else if far && !ending && !m.affine && m.path == nil {
 			if refined, err := m.solution.Refine(ctx, m.passing()); err == nil {
 				m.solution, m.bias = refined, nil
 			}

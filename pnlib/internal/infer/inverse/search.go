@@ -77,6 +77,9 @@ func search(ctx context.Context, branches []*mode) ([]*mode, error) {
 			return nil, cmp.Or(ctx.Err(), err)
 		}
 	}
+	if m := acrossFolds(ctx, found); m != nil {
+		found = append(found, m)
+	}
 	var modes []*mode
 	for _, m := range heavy(distinct(found), 30) {
 		m, err := m.resolve(ctx)
@@ -124,7 +127,8 @@ func distinct(modes []*mode) []*mode {
 
 // within reports whether m is on another mode's branch, and within three of its standard deviations.
 func (m *mode) within(other *mode) bool {
-	if len(m.terms) == 0 || m.branch != other.branch {
+	crossed := m.regression != nil && max(m.branch, other.branch) == m.branchCount // its branch is not known
+	if len(m.terms) == 0 || m.branch != other.branch && !(crossed && m.predictsAs(other)) {
 		return false
 	}
 	change := m.blocks.carry(m.v, other.blocks)

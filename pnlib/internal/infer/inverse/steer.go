@@ -54,7 +54,7 @@ func (m *mode) bent(ctx context.Context, v []float64) (*mode, error) {
 	// Past a fold lies another branch, which has a mode of its own.
 	if slopes := s.slopes(d, next.v, next.solution); slopes == nil {
 		return nil, errUndefined
-	} else if _, sign := slopes.LogDet(); sign < 0 && m.branchCount > 1 {
+	} else if _, sign := slopes.LogDet(); sign < 0 && m.branchCount > 1 && !m.crossing {
 		return nil, errStalled
 	}
 	next.residuals = m.terms.residuals(next.functions())

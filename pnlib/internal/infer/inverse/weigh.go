@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
+	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
 	"github.com/pnlab/pnlab/pnlib/internal/noise"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/par"
@@ -54,6 +55,30 @@ func (b *batch) pilot(ctx context.Context) int {
 		b.offset = logSumExp(slices.Clone(b.ratios[:second])) - math.Log(second)
 	}
 	return second
+}
+
+// lossesTypical reports whether a fair share of the draws is lost, which the linearised model puts no further out than the rest.
+// Their sources have no solution then, as where u_x² would be negative. Draws that the solver fails on are the most extreme ones.
+func (b *batch) lossesTypical() bool {
+	n := len(b.lost)
+	lost := len(slices.DeleteFunc(slices.Clone(b.lost), func(lost bool) bool { return !lost }))
+	if lost < 4 || lost > 2*n/3 || len(b.blocks) > 1 || b.regression == nil {
+		return false
+	}
+	all := make([]int, n)
+	for j := range all {
+		all[j] = j
+	}
+	values := b.tangent(b.unshifted(b.points(b.starts, all, b.linearised(b.starts)).T())).Values(expr.Jet(expr.Index{}).Change(b.functions()...), b.probes)
+	var ofLost, ofKept float64
+	for j, square := range laplace.SquaredNorms(values) {
+		if b.lost[j] {
+			ofLost += square / float64(lost)
+		} else {
+			ofKept += square / float64(n-lost)
+		}
+	}
+	return ofLost < 2*ofKept
 }
 
 // finish weighs some of the draws. One that was lost is tried again, with the derivatives at its best point.
