@@ -165,7 +165,7 @@ func (s *system) classify() {
 		}
 		for _, t := range f.terms {
 			s.affine = s.affine && !t.slope.HasU()
-			s.additive = s.additive && !(s.input(t.Variable) >= 0 && t.slope.HasU()) && s.lead(f, t.row) < 0
+			s.additive = s.additive && (s.input(t.Variable) < 0 || !t.slope.HasU()) && s.lead(f, t.row) < 0
 			if s.isState(t.Variable) && t.slope.HasU() {
 				s.constant = false
 				s.linear = s.linear && !s.nonlinear(t)

@@ -304,9 +304,6 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 		if m.bends() && fall < 0.05 && fall > 0.7*last { // what is left is within the steps' own slack
 			return m, nil
 		}
-		if m.noise.Student != 0 && fall < 0.05 && i >= 40 { // scoring crawls while a reading is half an outlier, and draws will correct the rest
-			return m, nil
-		}
 		if last = fall; i >= m.maxIterations || m.climbing && i >= 12 {
 			return m, errIterations
 		}

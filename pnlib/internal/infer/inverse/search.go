@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
+	"github.com/pnlab/pnlab/pnlib/internal/noise"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/par"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
@@ -230,6 +231,16 @@ func (m *mode) settle(ctx context.Context, gradually bool) (*mode, error) {
 			}
 		}
 		m.weights, m.sigmas, m.held = weights, sigmas, false
+	}
+	// From a start that makes outliers of most readings, Student's tails would only crawl towards them.
+	if z, _ := standardised(m.residuals, m.noiseOf(m.sigmas)); m.regression != nil && m.noise.Student != 0 && len(z) > 0 && noise.Spread(z) > 5 {
+		normal := m.clone()
+		normal.setup, normal.held = new(*m.setup), true
+		normal.noise.Student = 0
+		if normal, _ = normal.descend(ctx, 0.5); normal != nil {
+			normal.setup, normal.held = m.setup, false
+			m = normal
+		}
 	}
 	m, err := m.retrace().climb(ctx)
 	if err == nil {
