@@ -8,6 +8,7 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/noise"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
+	"github.com/pnlab/pnlab/pnlib/internal/num/par"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 	"github.com/pnlab/pnlab/pnlib/internal/solve"
 )
@@ -155,6 +156,22 @@ func (m *mode) linearise() error {
 	return nil
 }
 
+// lineariseAhead also solves for the error bar if the mesh is likely to be the last, since neither keeps two cores busy.
+func (m *mode) lineariseAhead(likely bool) (err error) {
+	if !likely || m.climbing || m.equations.Domain.Time || m.equations.Domain.Dim() == 1 || par.Workers() == 1 {
+		return m.linearise()
+	}
+	solution := m.solution
+	par.For(2, func(_, task int) {
+		if task == 0 {
+			err = m.linearise()
+		} else {
+			solution.Finer()
+		}
+	})
+	return err
+}
+
 // noiseOf returns each reading's noise under the given σ of each term. It is infinite for a reading that is left out.
 func (m *mode) noiseOf(sigmas []float64) []float64 {
 	sd := make([]float64, len(m.weights))
@@ -275,9 +292,10 @@ func (m *mode) arrived(sd []float64, tolerance float64) bool {
 func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 	early := !m.resolving && m.lone() // the mesh may yet change, so the last step is left until then
 	damping, last, adapted := 0.0, math.Inf(1), slices.Clone(m.v)
+	var refined *solve.Solution // the last that had a new mesh
 	for i, settled := 0, 0; ; i++ {
 		if m.linearised != m.solution || m.path != nil || m.jacobian.Rows != len(m.v) {
-			if err := m.linearise(); err != nil {
+			if err := m.lineariseAhead(early && m.solution == refined); err != nil {
 				return nil, err
 			}
 		}
@@ -356,9 +374,9 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 		far := m.reach(adapted) > 0.3 && (m.equations.Domain.Time || fall < float64(len(sd)) || i%4 == 3)
 		if far && !m.affine && m.regression != nil && (m.drafts() || i >= 10) { // a march's meshes could take turns for ever
 			m.accuracy.Unchecked = m.accuracy.Unchecked || !m.resolving
-		} else if far && !ending && !m.affine && m.path == nil {
-			if refined, err := m.solution.Refine(ctx, m.passing()); err == nil {
-				m.solution, m.bias = refined, nil
+		} else if far && !ending && !m.affine && m.path == nil && (!m.climbing || refined == nil) { // the next levels get a mesh of their own
+			if finer, err := m.solution.Refine(ctx, m.passing()); err == nil {
+				m.solution, m.bias, refined = finer, nil, finer
 			}
 			clear(adapted)
 		}
