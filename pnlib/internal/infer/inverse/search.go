@@ -129,7 +129,7 @@ func distinct(modes []*mode) []*mode {
 // within reports whether m is on another mode's branch, and within three of its standard deviations.
 func (m *mode) within(other *mode) bool {
 	crossed := m.regression != nil && max(m.branch, other.branch) == m.branchCount // its branch is not known
-	if len(m.terms) == 0 || m.branch != other.branch && !(crossed && m.predictsAs(other)) {
+	if len(m.terms) == 0 || m.branch != other.branch && (!crossed || !m.predictsAs(other)) {
 		return false
 	}
 	change := m.blocks.carry(m.v, other.blocks)
