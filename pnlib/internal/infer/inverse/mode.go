@@ -293,6 +293,7 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 	early := !m.resolving && m.lone() // the mesh may yet change, so the last step is left until then
 	damping, last, adapted := 0.0, math.Inf(1), slices.Clone(m.v)
 	var refined *solve.Solution // the last that had a new mesh
+	trusted, wary := m, false
 	for i, settled := 0, 0; ; i++ {
 		if m.linearised != m.solution || m.path != nil || m.jacobian.Rows != len(m.v) {
 			if err := m.lineariseAhead(early && m.solution == refined); err != nil {
@@ -371,13 +372,18 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 		m = next
 		vec.Sub(adapted, adapted, m.v)
 		// While a stationary problem's predictions are far off, the mesh does not matter.
-		far := m.reach(adapted) > 0.3 && (m.equations.Domain.Time || fall < float64(len(sd)) || i%4 == 3)
+		far := m.reach(adapted) > 0.3 && (m.equations.Domain.Time || fall < float64(len(sd)) || i%4 == 3 || wary)
 		if far && !m.affine && m.regression != nil && (m.drafts() || i >= 10) { // a march's meshes could take turns for ever
 			m.accuracy.Unchecked = m.accuracy.Unchecked || !m.resolving
-		} else if far && !ending && !m.affine && m.path == nil && (!m.climbing || refined == nil) { // the next levels get a mesh of their own
+		} else if far && !ending && !m.affine && m.path == nil && (!m.climbing || refined == nil || wary) { // the next levels get a mesh of their own
 			if finer, err := m.solution.Refine(ctx, m.passing()); err == nil {
 				m.solution, m.bias, refined = finer, nil, finer
 			}
+			// The steps may have fitted the mesh's error. They are then taken again, shorter, and each is checked.
+			if early && m.objective(m.v, m.terms.residuals(m.functions()), m.scale, sd) > m.objective(trusted.v, trusted.residuals, m.scale, sd)+float64(len(sd)) {
+				m, wary, damping = trusted, true, 25*max(1, damping)
+			}
+			trusted = m
 			clear(adapted)
 		}
 		vec.Add(adapted, adapted, m.v)
