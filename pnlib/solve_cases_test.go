@@ -155,6 +155,8 @@ func TestJumps(t *testing.T) {
 	}{
 		"point load": {equation("-u_xx = dx(sign(x - 0.3))/2", pnlib.UnitInterval, pnlib.Dirichlet), "min(0.7*x, 0.3*(1 - x))"},
 		"impulse":    {equation("u_t + u = dt(sign(t - 1))/2", pnlib.Time(0, 3), pnlib.Sides{"tmin": "u = 0"}), "(1 + sign(t - 1))/2*exp(1 - t)"},
+		"a side along a jump": {equation("div((2 + sign(x - 1))*grad(u)) = 0", pnlib.Polygon(0, 0, 2, 0, 2, 1, 1, 1, 1, 2, 0, 2),
+			pnlib.Sides{"all": "u = min(3*(x - 1), x - 1)", "edge4": "(2 + sign(x - 1))*u_n = 3"}), "min(3*(x - 1), x - 1)"},
 		"layers": {equation("div((2 + sign(y - 0.4))*grad(u)) = 0", pnlib.UnitSquare, pnlib.Condition("u = x + min(3*(y - 0.4), y - 0.4)")),
 			"x + min(3*(y - 0.4), y - 0.4)"},
 		"a ratio":      {equation("dx((2 + abs(x - 0.5)/(x - 0.5))*u_x) = 0", pnlib.UnitInterval, pnlib.Condition("u = x")), "min(1.5*x, 0.5 + x/2)"},

@@ -205,9 +205,6 @@ func (s *system) newFace(upper, lower *cell, axis int) *link {
 		)
 		if face.lo[axis], face.hi[axis] = at[i], at[i]; rule.W == nil {
 			n = s.productNodes(f, k, face, points)
-			if f.placed || interfaceAt >= 0 {
-				x = k.inner.points(n.xi)
-			}
 			if first := l.patches[0]; i == 1 && n.size() != first.size() {
 				// Rounding has put a knot at the face's edge for one cell and inside it for the other.
 				rule = domain.Rule{X: upper.inner.points(first.xi), W: make([]float64, first.size())}
@@ -218,10 +215,6 @@ func (s *system) newFace(upper, lower *cell, axis int) *link {
 			x = slices.Clone(rule.X)
 			x[axis] = slices.Repeat(at[i:i+1], len(rule.W))
 			n = k.ruleNodes(domain.Rule{X: x, W: rule.W})
-		}
-		if interfaceAt >= 0 {
-			// A coefficient that jumps here is taken from the cell's own side.
-			vec.Fill(x[axis], at[i]+float64(1-2*i)*min(1e-14*max(s.bounds.width(axis), math.Abs(at[i])), k.width(axis)/2))
 		}
 		l.patches[i] = s.newPatch(f, k, n, x)
 	}

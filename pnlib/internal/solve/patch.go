@@ -1,6 +1,9 @@
 package solve
 
 import (
+	"math"
+	"slices"
+
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
@@ -39,6 +42,9 @@ func (s *system) newPatch(f *form, k *cell, n *nodes, x [][]float64) *patch {
 	if x == nil && (f.placed || f == s.interior) {
 		x = k.inner.points(n.xi)
 	}
+	if x != nil && f != s.interior {
+		x = s.ownSide(k, x)
+	}
 	p := &patch{nodes: n, form: f, cell: k, x: x, data: f.data.run(n.size(), x, nil)}
 	for i, v := range f.variables {
 		if in := s.input(v); in >= 0 && s.Inputs[in].Space != nil {
@@ -49,6 +55,25 @@ func (s *system) newPatch(f *form, k *cell, n *nodes, x [][]float64) *patch {
 		}
 	}
 	return p
+}
+
+// ownSide moves points that lie on an interface into a cell, so that a coefficient which jumps there has the cell's value.
+func (s *system) ownSide(k *cell, x [][]float64) [][]float64 {
+	for _, in := range s.Interfaces {
+		step := min(1e-14*max(s.bounds.width(in.Axis), math.Abs(in.At)), k.inner.width(in.Axis)/2)
+		on := func(v float64) bool { return math.Abs(v-in.At) < step }
+		if !slices.ContainsFunc(x[in.Axis], on) {
+			continue
+		}
+		x = slices.Clone(x)
+		x[in.Axis] = slices.Clone(x[in.Axis])
+		for i, v := range x[in.Axis] {
+			if on(v) {
+				x[in.Axis][i] = in.At + math.Copysign(step, k.inner.middle(in.Axis)-in.At)
+			}
+		}
+	}
+	return x
 }
 
 // slot is the place among a cell's coefficients of a state or a multiplier.
