@@ -46,7 +46,7 @@ SCALE = {
     **{f"square-level{level}": ((peers.SQUARE, level, 10**6), PLOT) for level in (6, 7, 8)},
     "square-draws": ((peers.SQUARE, 7, 10**6), ("--draws", "4000")),
     "cube-level5": ((peers.CUBE, 5, 10**5), PLOT),
-    **{f"line-level{level}": ((peers.LINE, level, 10**3), PLOT) for level in (10, 11, 12)},
+    **{f"line-level{level}": ((peers.LINE, level, 10**3), PLOT) for level in (10, 11)},
 }
 peers.WORKLOADS |= UNLISTED | {name: workload for name, (workload, _) in SCALE.items()}
 
