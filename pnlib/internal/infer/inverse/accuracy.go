@@ -180,10 +180,10 @@ func (m *mode) tighten(ctx context.Context) {
 		z, _ := standardised(errors, sd)
 		// Errors are not independent, but cannot count for more than the coordinates that could absorb them.
 		excess := math.Sqrt(vec.Dot(z, z)/float64(min(len(z), len(m.v)))) / max(0.1, m.negligible())
+		// A lone source absorbs them, and passes on no more than adapt has allowed. So a plane gets some slack, and a draft is not refined.
 		if m.regression != nil && len(m.blocks) == 1 && m.equations.Domain.Dim() == 2 {
 			excess /= 3
 		}
-		// A source absorbs them, and passes on no more than adapt has allowed.
 		if excess > 1 && tries < 3 && !m.drafts() {
 			o := m.accuracy
 			o.Relative /= min(2*excess, 30)

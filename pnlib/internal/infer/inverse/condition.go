@@ -231,12 +231,7 @@ func (d start) solve(gaps []float64) {
 }
 
 // logDet returns log |M|.
-func (d start) logDet() (sum float64) {
-	for i := range d.sd {
-		sum += 2 * math.Log(d.factor.At(i, i))
-	}
-	return sum
-}
+func (d start) logDet() float64 { return laplace.Cholesky{L: d.factor}.LogDet() }
 
 // draw makes one from standard normals, which it overwrites. The first open σ is at a given place in its law.
 func (s *conditioned) draw(ctx context.Context, normals []float64, place float64, random *rand.Rand) start {

@@ -10,6 +10,7 @@ import (
 	"github.com/pnlab/pnlab/pnlib/internal/infer/smc"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
+	"github.com/pnlab/pnlab/pnlib/internal/space"
 )
 
 // logDensity returns the exact log posterior in the whitened coordinates.
@@ -23,7 +24,7 @@ func (c *component) logDensity(ctx context.Context) smc.Target {
 			}
 			return predictions
 		case len(c.terms) == 0:
-			return c.roomy().Ensemble(ctx, c.blocks.thetas(c.shifted(w))).Values(expr.Jet(expr.Index{}), firstPoint(c.probes)).T()
+			return c.roomy().Ensemble(ctx, c.blocks.thetas(c.shifted(w))).Values(expr.Jet(expr.Index{}), space.Slice(c.probes, 0, 1)).T()
 		}
 		return c.predictions(ctx, c.path(), c.shifted(w))
 	})
@@ -58,13 +59,6 @@ func (c *component) density(predict func(w dense.Matrix) dense.Matrix) smc.Targe
 		}
 		return logs
 	}
-}
-
-func firstPoint(x [][]float64) (point [][]float64) {
-	for _, axis := range x {
-		point = append(point, axis[:1])
-	}
-	return point
 }
 
 // logLikelihood returns the log likelihood of a term's residuals, which it overwrites. An open σ is integrated out by the trapezoidal rule.
