@@ -29,7 +29,8 @@ type cli struct {
 
 func main() {
 	expectLive(0)
-	floor := make([]byte, floorBytes)
+	floor := make([]byte, floorBytes+1) // the last byte makes Go map a further 4 MB
+	hugePagesAfter(floor)
 	defer runtime.KeepAlive(floor)
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // As it is under nohup.
