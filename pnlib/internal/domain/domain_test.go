@@ -115,6 +115,21 @@ func TestQuadrature(t *testing.T) {
 	}
 }
 
+func TestGaussRulesAreExact(t *testing.T) {
+	for points := 1; points <= 130; points++ {
+		nodes, weights := Gauss(points)
+		for power := range 2 * points {
+			miss := -float64(1-power%2) / float64(power+1)
+			for i, x := range nodes {
+				miss += weights[i] * math.Pow(x, float64(power))
+			}
+			if !(math.Abs(miss) < 2e-15) {
+				t.Fatalf("%d points miss the mean of x^%d by %g", points, power, miss)
+			}
+		}
+	}
+}
+
 func TestQuadratureKeepsToCells(t *testing.T) {
 	r := centred(t, disc, 1, 1).Quadrature([]int{2, 6}, 5)
 	if got := integral(t, r, "abs(x*y)"); math.Abs(got-0.5) > 1e-10 {

@@ -1,10 +1,9 @@
 package domain
 
 import (
+	"math"
 	"slices"
 	"sync/atomic"
-
-	"gonum.org/v1/gonum/integrate/quad"
 
 	"github.com/pnlab/pnlab/pnlib/internal/num/par"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
@@ -14,6 +13,28 @@ import (
 type Rule struct {
 	X [][]float64
 	W []float64
+}
+
+// Gauss returns the nodes of a Gauss–Legendre rule on [−1, 1], ascending, and weights that sum to 1.
+// Gonum's rules will not do: its table for 26 points is wrong in the second digit.
+func Gauss(points int) (nodes, weights []float64) {
+	nodes, weights = make([]float64, points), make([]float64, points)
+	n := float64(points)
+	for i := range (points + 1) / 2 {
+		// Newton's method, from Tricomi's approximation. The last round only renews the slope.
+		x, slope := (1-(n-1)/(8*n*n*n))*math.Sin(math.Pi*(n-1-2*float64(i))/(2*n+1)), 0.0
+		for step, last := 1.0, 1.0; math.Abs(last) > 1e-12; x -= step {
+			lower, p := 0.0, 1.0
+			for k := 1.0; k <= n; k++ {
+				lower, p = p, x*p+(k-1)/k*(x*p-lower)
+			}
+			slope = n * (lower - x*p) / ((1 - x) * (1 + x))
+			last, step = step, p/slope
+		}
+		w := 1 / ((1 - x) * (1 + x) * slope * slope)
+		nodes[i], nodes[points-1-i], weights[i], weights[points-1-i] = -x, x, w, w
+	}
+	return nodes, weights
 }
 
 // gauss is a Gauss–Legendre rule on [0, 1], its nodes ascending.
@@ -28,9 +49,9 @@ func newGauss(points int) gauss {
 			return *g
 		}
 	}
-	g := gauss{make([]float64, points), make([]float64, points)}
-	quad.Legendre{}.FixedLocations(g.nodes, g.weights, 0, 1)
-	slices.Sort(g.nodes) // the weights are symmetric
+	var g gauss
+	g.nodes, g.weights = Gauss(points)
+	vec.Affine(g.nodes, 0.5, g.nodes, 0.5)
 	if points < len(gaussRules) {
 		gaussRules[points].Store(&g)
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"gonum.org/v1/gonum/integrate/quad"
-
 	"github.com/pnlab/pnlab/pnlib/internal/domain"
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
@@ -36,14 +34,16 @@ func (r axisRule) nodes() *axisNodes {
 	if r.from == r.to {
 		return &axisNodes{degree: r.degree, ticks: []float64{r.from}, weights: []float64{1}}
 	}
-	n, x, w := &axisNodes{degree: r.degree}, make([]float64, r.points), make([]float64, r.points)
+	n := &axisNodes{degree: r.degree}
+	x, w := domain.Gauss(r.points)
 	for lo, hi := r.from, r.first; lo < r.to; lo, hi = hi, hi+r.step {
 		if r.step == 0 || hi > r.to-1e-6*r.step {
 			hi = r.to
 		}
-		quad.Legendre{}.FixedLocations(x, w, lo, hi)
-		vec.Scale(w, 1/(r.to-r.from), w)
+		at := len(n.ticks)
 		n.ticks, n.weights = append(n.ticks, x...), append(n.weights, w...)
+		vec.Affine(n.ticks[at:], (hi-lo)/2, x, (lo+hi)/2)
+		vec.Scale(n.weights[at:], (hi-lo)/(r.to-r.from), w)
 	}
 	if r.from != -1 || r.to != 1 {
 		return n
