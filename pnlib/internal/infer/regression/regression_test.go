@@ -99,6 +99,26 @@ func TestBandsCoverAndSigmaIsFound(t *testing.T) {
 	}
 }
 
+// The rows are nearly interpolated, so no one coefficient is needed, though each level is.
+func TestFewPreciseRowsKeepTheLevelsThatTheyNeed(t *testing.T) {
+	if testing.Short() {
+		t.Skip()
+	}
+	e, squares := experiment{3, 300, "(3*sin(pi*x) + 3*cos(pi*x))*sin(2*pi*y)*sin(pi*z) + 1.6*(sin(pi*x)*sin(pi*z))^2*sin(4*pi*y)", "0.015"}, 0.0
+	for seed := range uint64(4) {
+		r := e.request(seed)
+		_, g := fit(t, r)
+		x := e.points(200, rand.New(rand.NewPCG(seed, 8)))
+		mean, sd := g.at(x)
+		for i, truth := range e.eval(e.truth, x) {
+			squares += math.Pow((mean[i]-truth)/sd[i], 2) / 800
+		}
+	}
+	if squares > 1.5 || squares < 0.1 {
+		t.Errorf("the mean squared error is %.2f variances", squares)
+	}
+}
+
 func TestWrongRowsAreNamedAndLeaveTheFitAlone(t *testing.T) {
 	e, x := experiment{1, 120, "13*sin(3*x)", "0.5"}, [][]float64{{0.1, 0.5, 0.9}}
 	for _, sigma := range []float64{0, 0.5} {

@@ -122,10 +122,7 @@ func (s *search) optimise(levels []int, start spectrum) (*trial, error) {
 			next, factor, err = t.at(goal.spectrum)
 		}
 		if err != nil || next.logDensity <= t.logDensity {
-			// The lattice promised too much, so its better nodes are no better than this one.
-			for i := range t.nodes {
-				t.nodes[i].logDensity, t.nodes[i].variance = min(t.nodes[i].logDensity, t.logDensity), max(t.nodes[i].variance, t.variance)
-			}
+			t.distrust()
 			break
 		}
 		t, l = next, factor

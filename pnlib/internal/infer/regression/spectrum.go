@@ -151,6 +151,19 @@ func (t *trial) lattice() (nodes []node) {
 	return slices.DeleteFunc(nodes, func(n node) bool { return !(n.logDensity > top-7) })
 }
 
+// distrust revises a lattice that promised too much: its better nodes are no better than the trial. Those that narrow a block
+// go. Where few rows inform many coefficients, the others can stand in for any one, so its cavity hides the loss of them all.
+func (t *trial) distrust() {
+	blocks := slices.Compact(slices.SortedFunc(slices.Values(t.functions), func(a, b [3]int) int { return slices.Compare(a[:], b[:]) }))
+	t.nodes = slices.DeleteFunc(t.nodes, func(n node) bool {
+		return slices.ContainsFunc(blocks, func(f [3]int) bool { return n.octaves(f) < t.spectrum.octaves(f)-latticeStep/2 })
+	})
+	t.nodes = append(t.nodes, node{t.spectrum, t.logDensity, t.variance})
+	for i, n := range t.nodes {
+		t.nodes[i].logDensity, t.nodes[i].variance = min(n.logDensity, t.logDensity), max(n.variance, t.variance)
+	}
+}
+
 // corners lists those of the series prior, the trial's own, and those one level from them on one axis or on all.
 func (t *trial) corners() [][3]int {
 	all := [][3]int{{}}
