@@ -159,6 +159,13 @@ func TestClipFacesAndTinyCells(t *testing.T) {
 	}
 }
 
+func TestClipFaceThatTouchesAHole(t *testing.T) {
+	d := Shape{Lo: square.Lo, Hi: square.Hi, Inside: parse(t, "(1 - x^2 - y^2)*(x^2 + y^2 - 0.25)")}.build(t)
+	if w := floats.Sum(d.Clip([]float64{0.5, -1}, []float64{0.5, 1}, 3).Rule.W); math.Abs(w-math.Sqrt(3)) > 1e-5 {
+		t.Errorf("the face has the length %v, want √3", w)
+	}
+}
+
 func TestBadShapes(t *testing.T) {
 	for message, s := range map[string]Shape{
 		"3 to":            {Polygon: [][2]float64{{0, 0}, {1, 1}}},

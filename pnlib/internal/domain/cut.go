@@ -89,7 +89,10 @@ func (c *cutter) inside(q point) bool {
 // keeps records whether a part of the cell, which no surface cuts, is inside.
 // A flat part is if the domain lies on both sides of it, or on the one side that is in the box.
 func (c *cutter) keeps(part box) bool {
-	q := part.centre()
+	var q point
+	for a := range q { // off the centre, where a symmetric surface may touch the part without cutting it
+		q[a] = part.lo[a] + (part.hi[a]-part.lo[a])/math.Sqrt(5)
+	}
 	below, above := q, q
 	for a := range c.Lo {
 		if c.first.lo[a] == c.first.hi[a] {

@@ -112,7 +112,7 @@ func (r *run) adapt(p *piece) (*Solution, error) {
 	const mostChecks, mostDrifts = 12, 4
 	r = new(*r)
 	r.relate(p)
-	before := math.Inf(1) // the excess at the last check
+	before, deepen := math.Inf(1), false // the excess at the last check, and whether rings were then added at corners
 	for checks, drifts := 1, 0; ; checks++ {
 		var (
 			d         diagnosis
@@ -152,8 +152,9 @@ func (r *run) adapt(p *piece) (*Solution, error) {
 			return r.conclude([]*piece{p}, fine, excess, r.worstPlace(p, d))
 		}
 		// An error that a smaller misfit has not lowered comes from a strong singularity, whose own misfit understates it.
-		stagnant := excess > 0.7*before
-		if before = excess; stagnant {
+		// If further rings have not lowered it either, it lies elsewhere.
+		deepen = excess > 0.7*before && (!deepen || excess < 0.97*before)
+		if before = excess; deepen {
 			if outlines := r.deepened(p); len(outlines) > len(p.cells) && r.affordable(outlines) {
 				if p, err = r.solveOn(r.build(outlines, p.cells), nil, p.slab, p.transfer(p.c), newton{}); err != nil {
 					return nil, err

@@ -45,7 +45,10 @@ func (s *system) newCell(o outline, old *cell) *cell {
 	k := &cell{outline: o, inner: o.box, whole: true, volume: o.measure(), basis: basisSize(s.dim, o.degree)}
 	k.unknowns = s.States*k.basis + len(s.sources)
 	if s.Domain.Inside == nil {
-		k.interior = s.newPatch(s.interior, k, s.productNodes(s.interior, k, k.box, k.degree+2), nil)
+		k.interior = s.newPatch(s.interior, k, s.productNodes(s.interior, k, k.box, s.points(k.degree)), nil)
+		if s.dim == 1 {
+			k.interior.unround()
+		}
 		for i, side := range s.Domain.Sides {
 			face := k.box
 			at := [2]float64{face.lo[side.Axis], face.hi[side.Axis]}[side.End]
@@ -239,4 +242,13 @@ func (k *cell) project(c, values []float64) {
 	if !k.whole {
 		divide(single(c), k.interior.mass)
 	}
+}
+
+// points is the size of a whole cell's rule along an axis. On a line a steep source's quadrature error travels far, can
+// outweigh the polynomials' own, and may recur by chance in the finer solve. More points cost little there.
+func (s *system) points(degree int) int {
+	if s.dim == 1 && s.interior.data.outputs > 0 {
+		return 2*degree + 2
+	}
+	return degree + 2
 }

@@ -72,6 +72,16 @@ func TestFluxAcrossAnInterface(t *testing.T) {
 	}
 }
 
+// The data on an interface are taken a little to each side, which must not bias the flux far from the origin.
+func TestFluxFarFromTheOrigin(t *testing.T) {
+	p, parse, exact := statement{equations: "div((5 + 4*sign(x - 400.37))*grad(u)) = exact", shape: line(400, 401), sides: given, exact: "sin(20*(x - 400))"}.problem(t)
+	flux := parse("(5 + 4*sign(x - 400.37))*u_x")
+	p.Interfaces = []Interface{{Axis: 0, At: 400.37, Fluxes: [][]*expr.Expr{{expr.Sub(flux, flux.Substitute(exact...))}}}}
+	if got := measure(t, p, must(Solve(t.Context(), p, nil, Options{Accuracy: 1e-11}))(t)[0], exact, 0); !(got.rms < 1e-11) {
+		t.Errorf("%+v", got)
+	}
+}
+
 // Both factorisations solve the same least-squares problem, and their transposes are transposes.
 func TestFactorisationsAgree(t *testing.T) {
 	p, _, _ := statement{equations: "-lap(u) + u_x = 1", shape: lShape, sides: dirichlet}.problem(t)

@@ -80,13 +80,13 @@ func TestThinnedRulesKeepTheirMoments(t *testing.T) {
 	}
 }
 
-// Far from the origin, rounding the nodes changes a steep source by more than two solves differ.
+// Far from the origin, rounding the nodes changes a steep source by more than the accuracy.
 func TestErrorBarHoldsTheNodesRounding(t *testing.T) {
 	for place := 40.2; place < 40.8; place += 0.02 {
-		exact := fmt.Sprintf("tanh(80*(x - %v))", place)
+		exact := fmt.Sprintf("tanh(160*(x - %v))", place)
 		p, _, truth := statement{equations: "u_xxxx = exact", shape: line(40, 41), sides: sides{"all": "u = exact;u_xx = exact"}, exact: exact}.problem(t)
-		s := must(Solve(t.Context(), p, nil, Options{Accuracy: 1e-7}))(t)[0]
-		if got := measure(t, p, s, truth, 1e-7); got.covered < 0.9 {
+		s := must(Solve(t.Context(), p, nil, Options{Accuracy: 1e-8}))(t)[0]
+		if got := measure(t, p, s, truth, 1e-8); got.covered < 0.9 || got.rms > 1e-8 {
 			t.Errorf("%s: %+v", exact, got)
 		}
 	}

@@ -67,7 +67,10 @@ func (r *run) converge(p *piece, how newton) error {
 			return &stall{reason: r.undefined(p), at: p}
 		}
 		if r.settled(p, it, how) && (round > 0 || it.size < rounding) {
-			p.c = shifted(it.c, 1, it.step)
+			// However short, the step removes a guess's noise, which high derivatives on narrow cells turn into a misfit.
+			if p.c = shifted(it.c, 1, it.step); round == 0 && !how.stationary {
+				p.r = p.residual(single(p.c), single(p.earlier()), r.in).Data
+			}
 			return nil
 		}
 		var next iterate

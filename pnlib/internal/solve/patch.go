@@ -42,10 +42,17 @@ func (s *system) newPatch(f *form, k *cell, n *nodes, x [][]float64) *patch {
 	if x == nil && (f.placed || f == s.interior) {
 		x = k.inner.points(n.xi)
 	}
+	p, moved := &patch{nodes: n, form: f, cell: k, x: x}, false
 	if x != nil && f != s.interior {
-		x = s.ownSide(k, x)
+		p.x, moved = s.ownSide(k, x, 1)
 	}
-	p := &patch{nodes: n, form: f, cell: k, x: x, data: f.data.run(n.size(), x, nil)}
+	if p.data = f.data.run(n.size(), p.x, nil); moved {
+		// The move would bias a flux by far more than rounding does, so the data are extrapolated back.
+		further, _ := s.ownSide(k, x, 2)
+		for i, values := range f.data.run(n.size(), further, nil) {
+			vec.Axpy(p.data[i], -1, shifted(values, -1, p.data[i]), p.data[i])
+		}
+	}
 	for i, v := range f.variables {
 		if in := s.input(v); in >= 0 && s.Inputs[in].Space != nil {
 			if p.designs == nil {
@@ -57,23 +64,44 @@ func (s *system) newPatch(f *form, k *cell, n *nodes, x [][]float64) *patch {
 	return p
 }
 
-// ownSide moves points that lie on an interface into a cell, so that a coefficient which jumps there has the cell's value.
-func (s *system) ownSide(k *cell, x [][]float64) [][]float64 {
+// unround corrects the data of a cell on a line for the rounding of its nodes, which is far coarser than the cell's own scale away from the origin.
+func (p *patch) unround() {
+	if len(p.data) == 0 || math.Abs(p.cell.lo[0]) < 4*p.cell.width(0) {
+		return
+	}
+	space := borrow()
+	defer space.release()
+	actual, slopes := p.cell.referenceIn(space, p.x)[0], space.raw(p.size())
+	for _, values := range p.data {
+		c := space.matrix(1, p.cell.basis)
+		p.addMoments(c, single(values))
+		p.evaluate(single(slopes), c, expr.Index{1})
+		for i, v := range values {
+			if shift := slopes[i] * (actual[i] - p.xi[0][i]); math.Abs(shift) < 1e-3*math.Abs(v) {
+				values[i] -= shift
+			}
+		}
+	}
+}
+
+// ownSide moves points that lie on an interface some tiny steps into a cell, so that a coefficient which jumps there has the cell's value.
+func (s *system) ownSide(k *cell, x [][]float64, steps float64) (_ [][]float64, moved bool) {
 	for _, in := range s.Interfaces {
-		step := min(1e-14*max(s.bounds.width(in.Axis), math.Abs(in.At)), k.inner.width(in.Axis)/2)
+		step := min(1e-14*max(s.bounds.width(in.Axis), math.Abs(in.At)), k.inner.width(in.Axis)/4)
 		on := func(v float64) bool { return math.Abs(v-in.At) < step }
 		if !slices.ContainsFunc(x[in.Axis], on) {
 			continue
 		}
-		x = slices.Clone(x)
+		x, moved = slices.Clone(x), true
 		x[in.Axis] = slices.Clone(x[in.Axis])
+		first := in.At + math.Copysign(step, k.inner.middle(in.Axis)-in.At)
 		for i, v := range x[in.Axis] {
 			if on(v) {
-				x[in.Axis][i] = in.At + math.Copysign(step, k.inner.middle(in.Axis)-in.At)
+				x[in.Axis][i] = in.At + steps*(first-in.At)
 			}
 		}
 	}
-	return x
+	return x, moved
 }
 
 // slot is the place among a cell's coefficients of a state or a multiplier.
