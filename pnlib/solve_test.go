@@ -72,5 +72,10 @@ func TestSolveRefusesAnEquationWithManySolutions(t *testing.T) {
 
 func TestSolveSeesASpikeBetweenItsFirstPoints(t *testing.T) {
 	eq, u := onInterval("-u_xx"), pnlib.Func("sin(pi*x) + exp(-((x - 0.37)/0.001)^2)")
-	expectRatio(t, "the peak", sure(eq.Solve(eq.Apply(u), pnlib.Goal{Accuracy: 1e-2}).MAP().At(0.37))(t), 1+math.Sin(0.37*math.Pi), 0.01)
+	for _, accuracy := range []float64{1e-2, 1e-3} { // which is of the mean square, so only the error bar bounds the peak's error
+		post := eq.Solve(eq.Apply(u), pnlib.Goal{Accuracy: accuracy})
+		peak, sd := sure(post.MAP().At(0.37))(t), sure(post.SD().At(0.37))(t)
+		expectBetween(t, "the peak's error", peak-1-math.Sin(0.37*math.Pi), -sd, sd)
+		expectBetween(t, "its error bar", sd, 0, 5*accuracy)
+	}
 }
