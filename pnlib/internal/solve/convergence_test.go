@@ -108,3 +108,13 @@ func TestFactorisationsAgree(t *testing.T) {
 		t.Errorf("the solutions differ by %g", d)
 	}
 }
+
+// Unless the faces conserve the shear force, a plate's error at a re-entrant corner stays near a percent on any affordable mesh.
+func TestPlateWithAReentrantCorner(t *testing.T) {
+	p, _, _ := statement{equations: "lap(lap(u)) = 1", shape: lShape, sides: sides{"all": "u = 0;u_n = 0"}}.problem(t)
+	exact, s := must(Solve(t.Context(), p, nil, Options{Accuracy: 3e-7}))(t)[0], must(Solve(t.Context(), p, nil, Options{Accuracy: 1e-5}))(t)[0]
+	cells, _, _ := exact.Size()
+	if got := measure(t, p, s, exact.States(), 1e-5); !(got.rms < 1e-5 && got.covered > 0.9) || cells > 150 {
+		t.Errorf("%+v, against %d cells", got, cells)
+	}
+}

@@ -74,8 +74,7 @@ func (s *system) addCrossing(a, b Interface) {
 				continue
 			}
 			// Unknowns in the conductivity are taken as 1, which is exact if they are a factor of it.
-			slope := flux.Slope(v)
-			k := expr.Eval(x, slope.Substitute(slices.Repeat([]*expr.Expr{expr.Const(1)}, s.States+len(s.Inputs))...))[0]
+			k := expr.Eval(x, s.withUnitUnknowns(flux.Slope(v)))[0]
 			cosine := math.Abs(k[0]*k[2]-k[1]*k[3]) / math.Sqrt((k[0]+k[1])*(k[1]+k[2])*(k[2]+k[3])*(k[3]+k[0]))
 			if cosine < 1 {
 				exponent = min(exponent, 2/math.Pi*math.Acos(cosine))

@@ -2,6 +2,7 @@ package solve
 
 import (
 	"math"
+	"slices"
 
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
@@ -62,9 +63,11 @@ func (r *run) diagnose(p *piece) diagnosis {
 		}
 		d.total = max(d.total, other.total)
 	}
-	if r.pollution > 0 {
-		d.pollute(r.pollution)
+	pollution := r.pollution
+	if slices.Max(r.orders) == 4 && !r.marching && r.singularCorners() { // a plate is known to suffer from it
+		pollution = max(pollution, 15*limit*limit*p.scale[0]/p.tolerance[0])
 	}
+	d.pollute(pollution)
 	r.findHidden(p, &d)
 	return d
 }
@@ -75,7 +78,7 @@ func (l *linearisation) diagnose(c, r, tolerance []float64) diagnosis {
 		d.cells[i] = l.spectrum(k, l.own(c, i), tolerance)
 	}
 	d.total = math.Sqrt(l.misfit(r, tolerance, func(g *group, square float64) {
-		energy := g.weight * g.weight * squares(r[g.at:][:g.size])
+		energy := g.weight * g.weight * squares(r[g.at:][:g.size]) / l.volume
 		if d.energy += energy; g.cell >= 0 {
 			s := &d.cells[g.cell]
 			s.square, s.pull, s.energy = s.square+square, s.pull+energy, s.energy+energy

@@ -85,8 +85,11 @@ func (r *run) converge(p *piece, how newton) error {
 				p.c, residual = next.c, next.r
 				continue
 			}
-			// The weights of a single state do not depend on its scale.
+			// The scale of a single state is a common factor of the weights, which only the misfit's energy notices.
 			scale := p.lin.stateScales(next.c, nil, [3]float64{})
+			for i := range p.lin.groups {
+				p.lin.groups[i].weight /= scale[0]
+			}
 			p.lin.scale, it.size, next.size = scale, it.size/scale[0], next.size/scale[0]
 		}
 		for chords := 0; ; chords++ {
