@@ -145,8 +145,12 @@ func (r *run) findHidden(p *piece, d *diagnosis) {
 		near.lo[e.axis], near.hi[e.axis] = e.at[e.axis]-reach*e.width, e.at[e.axis]+reach*e.width
 		p.tree.touching(near, func(i int) {
 			k := p.cells[i]
-			if k.inner.width(e.axis) > widest*e.width || k.distance(&e.at) == 0 && e.missed(k) {
-				mark(i, e.axis)
+			width, missed := k.inner.width(e.axis), k.distance(&e.at) == 0 && e.missed(k)
+			for a := range r.dim {
+				// A cell that is narrower than the feature misses it along another axis.
+				if missed && (a == e.axis) == (width > e.width) || a == e.axis && width > widest*e.width {
+					mark(i, a)
+				}
 			}
 		})
 	}

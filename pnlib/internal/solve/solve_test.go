@@ -61,6 +61,8 @@ func known(t testing.TB) []statement {
 		{name: "convection", equations: "-1e-4*lap(u) + u_x + u_y = exact", shape: square, sides: dirichlet,
 			exact: "(x - exp((x - 1)*1e4))*(y - exp((y - 1)*1e4))", accuracy: 1e-5},
 		{name: "front", equations: "-lap(u) = exact", shape: square, sides: given, exact: "atan(40*(sqrt((x + 0.05)^2 + (y + 0.05)^2) - 0.7))", accuracy: 1e-4},
+		{name: "inclusion", equations: "-div(exp(12*exp(-((x - 0.4)^2 + (y - 0.55)^2)/0.03))*grad(u)) = exact", shape: square, sides: given,
+			exact: "sin(3*x + y)*exp(-12*exp(-((x - 0.4)^2 + (y - 0.55)^2)/0.03))", accuracy: 1e-2},
 		{name: "helmholtz", equations: "lap(u) + 900*u = 0", shape: square, sides: given, exact: "sin(18*x + 24*y)", accuracy: 1e-5},
 		{name: "plate", equations: "lap(lap(u)) = exact", shape: ellipse, sides: sides{"all": "u = exact;u_n = exact"}, exact: "sin(2*x + y)/(3 + x)", accuracy: 1e-6},
 		{name: "monge-ampere", equations: "u_xx*u_yy - u_xy^2 = exact", shape: disc, sides: given, exact: "exp((x^2 + y^2)/2) + x/3", accuracy: 1e-6},

@@ -229,9 +229,10 @@ func (l *linearisation) linkGroups(link int, sizes []float64) {
 	j := &l.links[link]
 	p, operator := j.patches[0], l.locals[j.cells[0]].sizes
 	if len(j.patches) == 2 && !j.earlier {
+		// Under the arithmetic mean, a cell with a far larger coefficient would force its errors on its neighbours.
 		operator = slices.Clone(operator)
 		for t, size := range l.locals[j.cells[1]].sizes {
-			operator[t] = (operator[t] + size) / 2
+			operator[t] = 2 / (1/operator[t] + 1/size)
 		}
 	}
 	// High derivatives would count for too little beside the shortest waves along the link.
