@@ -133,6 +133,33 @@ func TestAFieldsCorrectionAgreesWithItsSample(t *testing.T) {
 	}
 }
 
+// The truths are draws from the priors, and their permeabilities span over nine orders of magnitude.
+func TestFieldsOfHighContrast(t *testing.T) {
+	if testing.Short() {
+		t.Skip("fine meshes")
+	}
+	for _, c := range []struct {
+		name                         string
+		smoothness, amplitude, sigma float64
+	}{{"rough", 1.5, 0.47, 0.01}, {"spiked", 2, 0.63, 0.03}} {
+		eq := pnlib.Equation{Equations: []string{"-div(exp(m)*grad(u)) = 10"}, Domain: pnlib.UnitSquare, Boundary: pnlib.Dirichlet,
+			Unknown: pnlib.Priors{"m": pnlib.Field{Space: pnlib.Splines(3, 4), Smoothness: c.smoothness, Amplitude: c.amplitude}}}
+		post := eq.Posterior(eq.ReadData("testdata/contrast/"+c.name+".csv").WithSigma(c.sigma), pnlib.Prior{}).Laplace()
+		if check := sure(post.CheckResiduals())(t); !check.OK() {
+			t.Errorf("%s: %v", c.name, check)
+		}
+		truth := eq.ReadData("testdata/contrast/" + c.name + "-truth.csv")
+		x, covered := sure(truth.Points())(t), 0.0
+		means, sds := sure(post.Of("m").Mean().Values(x...))(t), sure(post.Of("m").SD().Values(x...))(t)
+		for i, m := range sure(truth.Values())(t) {
+			if math.Abs(m-means[i]) < 1.96*sds[i] {
+				covered++
+			}
+		}
+		expectBetween(t, "the coverage of "+c.name, covered/float64(len(means)), 0.8, 1)
+	}
+}
+
 func TestLaplaceIsTheUncorrectedPosterior(t *testing.T) {
 	// The reading hardly informs k, so its lognormal prior stays, whose mean exceeds its median by the factor √e.
 	eq := pnlib.Equation{Equations: []string{"u_t = -k*u"}, Domain: pnlib.Time(0, 1), Boundary: pnlib.Sides{"tmin": "u = 1"}, Unknown: pnlib.Priors{"k": pnlib.LogNormal(0, 0.6)}}

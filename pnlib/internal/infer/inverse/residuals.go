@@ -74,6 +74,10 @@ func (m *mode) screenReadings() {
 // screen revises which readings are outliers, by how well the others predict each, and whether σ varies. It reports a change.
 func (m *mode) screen(ctx context.Context) bool {
 	z, leverages, sd := m.standardResiduals(), m.leverages(), m.noiseOf(m.sigmas)
+	// A leverage near 1 would blow up what the last step leaves of a residual.
+	if step, _, _, err := m.newton(ctx, m.scale, sd, 0); err == nil {
+		vec.Div(z, m.after(step), sd)
+	}
 	for k, t := range m.terms {
 		for n, row := range m.outliers {
 			if row < t.first || row >= t.first+len(t.Y) {
