@@ -29,8 +29,7 @@ type cli struct {
 
 func main() {
 	expectLive(0)
-	floor := make([]byte, floorBytes+1) // the last byte makes Go map a further 4 MB
-	hugePagesAfter(floor)
+	floor := make([]byte, floorBytes)
 	defer runtime.KeepAlive(floor)
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // As it is under nohup.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 )
@@ -15,9 +16,13 @@ func (r *run) integrate(start guess) (*Solution, error) {
 	var best func() (*Solution, error) // from the last pass that got through
 	for pass := 1; ; pass++ {
 		pieces, growth, err := r.march(start)
-		_, stalled := errors.AsType[*stall](err)
+		stop, stalled := errors.AsType[*stall](err)
 		if stalled && best != nil {
 			return best()
+		}
+		if stalled && r.dim > 1 && r.goal.accuracy == 0 && r.goal.relative < 2e-3 && strings.HasPrefix(stop.reason, tooShort) {
+			r.goal.relative, r.expected, pass = min(r.goal.relative*20, 4e-3), nil, pass-1 // a relative goal is only aimed at
+			continue
 		}
 		if stalled && growth > 5 && r.strictness == 1 && len(pieces) > 0 {
 			// What blew up may be the errors of early steps, on an unstable state.
@@ -68,12 +73,12 @@ func (r *run) expect(p *piece) {
 
 // march solves an initial-value problem slab by slab. It also returns the logarithm of the most that a reaction amplifies errors.
 func (r *run) march(start guess) (pieces []*piece, growth float64, err error) {
-	const mostMemory = 6e7 // numbers
 	var (
 		axis      = r.dim - 1
 		degree, _ = r.degrees()
 		previous  *piece
-		memory    int
+		memory    []float64 // used up to each piece
+		used      float64
 	)
 	outlines, step := r.firstOutlines(outline{box: r.bounds, degree: degree}), r.bounds.width(axis)
 	for now := r.bounds.lo[axis]; now < r.bounds.hi[axis]; now = previous.cells[0].hi[axis] {
@@ -86,18 +91,36 @@ func (r *run) march(start guess) (pieces []*piece, growth float64, err error) {
 		}
 		growth += previous.lin.growth() * previous.cells[0].width(axis)
 		for _, k := range previous.cells {
-			memory += 20*k.unknowns + 500
+			used += float64(20*k.unknowns + 500)
 		}
-		if pieces = append(pieces, previous); memory > mostMemory || r.crawling(pieces) {
+		if pieces, memory = append(pieces, previous), append(memory, used); r.tooDear(pieces, memory) || r.crawling(pieces) {
 			if r.overdetermined() {
 				return nil, 0, r.conflict(previous, d)
 			}
-			return pieces, growth, &stall{"the steps stay too short to reach the end from " + r.moment(now) +
-				"; the solution may have a shock, oscillate fast or be unstable there", previous, true}
+			return pieces, growth, &stall{tooShort + r.moment(now) +
+				"; the solution may have a shock, oscillate fast or be unstable there, and less accuracy may do", previous, true}
 		}
 		outlines, previous.lin = r.coarsen(previous, d), nil
 	}
 	return pieces, growth, nil
+}
+
+const tooShort = "the steps stay too short to reach the end from "
+
+// tooDear reports whether a march has run out of memory, or is bound to at the power of time by which that has lately grown.
+// The forecast comes sooner for a goal that may be relaxed, since a wrong one then costs only some digits.
+func (r *run) tooDear(pieces []*piece, memory []float64) bool {
+	const most = 6e7 // numbers
+	last, axis, begun, slack := len(pieces)-1, r.dim-1, 0.15, 30.0
+	if r.goal.accuracy == 0 {
+		begun, slack = 0.03, 1
+	}
+	if r.dim == 1 || last < 20 || memory[last] < begun*most || memory[last] > most {
+		return memory[last] > most
+	}
+	elapsed := func(i int) float64 { return (pieces[i].cells[0].hi[axis] - r.bounds.lo[axis]) / r.bounds.width(axis) }
+	power := min(1, math.Log(memory[last]/memory[last/2])/math.Log(elapsed(last)/elapsed(last/2)))
+	return memory[last]/math.Pow(elapsed(last), power) > slack*most
 }
 
 // crawling reports whether the steps have stopped growing, far below any length that would reach the end.
