@@ -1,12 +1,14 @@
 package inverse
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
+	"github.com/pnlab/pnlab/pnlib/internal/infer/regression"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 	"github.com/pnlab/pnlab/pnlib/internal/solve"
@@ -99,6 +101,7 @@ func (m *mode) resolve(ctx context.Context) (*mode, error) {
 		if len(m.terms) == 0 {
 			break
 		}
+		m.sharpen(ctx)
 		m.tighten(ctx)
 		jacobian := m.jacobian
 		raised, err := m.raiseLevels(ctx)
@@ -171,6 +174,41 @@ func (m *mode) stated() bool {
 		!slices.ContainsFunc(m.blocks, func(b block) bool { return b.Series != nil && (b.Series.OpenAmplitude || b.Series.OpenSmoothness) })
 }
 
+// sharpen refines the mesh until the readings' derivatives in a function are right on the posterior's scale. The solver
+// judges them beside the effect of the coarsest levels, which can be a thousand times that of the finest that the readings see.
+func (m *mode) sharpen(ctx context.Context) {
+	const allowed = 0.05
+	// A large nonlinear problem has its bias instead, as finer cells would cost it several times as much.
+	large := m.blocks.truncated() && !m.affine && m.equations.Domain.Dim() > 1 && slices.ContainsFunc(m.blocks, func(b block) bool {
+		return b.Series != nil && !b.Series.OpenLevels && regression.Dim(b.Degree, b.full()) > smallDim
+	})
+	if !m.blocks.functional() || m.regression != nil || large {
+		return
+	}
+	sd := m.noiseOf(m.sigmas)
+	weights := laplace.Normals(2, 0, len(sd), 8)
+	for j := range weights.Rows {
+		vec.Div(weights.Row(j), weights.Row(j), sd)
+	}
+	whitened := func(s *solve.Solution) []float64 {
+		return m.factor.rootT(m.blocks.pull(m.v, m.terms.gradients(s, weights))).Data
+	}
+	for tries := 0; tries < 3 && m.solution.Finer() != nil; tries++ {
+		fine := whitened(m.solution.Finer())
+		excess := math.Sqrt(vec.Distance2(fine, whitened(m.solution))/max(vec.Dot(fine, fine), float64(weights.Rows))) / allowed
+		if !(excess > 1) {
+			return
+		}
+		o := m.accuracy
+		o.Derivatives = cmp.Or(o.Derivatives, 0.01) / min(3*excess, 30)
+		refined, err := m.solution.Refine(ctx, o)
+		if err != nil {
+			return
+		}
+		m.solution, m.accuracy = refined, o
+	}
+}
+
 // tighten refines the mesh until the solver's error no longer shifts the likelihood. What is left joins the noise.
 func (m *mode) tighten(ctx context.Context) {
 	m.errors = nil
@@ -199,17 +237,39 @@ func (m *mode) tighten(ctx context.Context) {
 	}
 }
 
-// forDraws returns the solution on a mesh that also resolves a pair of draws, which are rougher than the mode if a function is
-// unknown. Unless the draws are mild, it does so with some to spare, for those that are rougher still and for their derivatives.
+// widest returns, as columns, the whitened directions in which the solution changes most, up to some number of them.
+func (m *mode) widest(count int) dense.Matrix {
+	tangent, gram := m.tangent(dense.Identity(len(m.v))), dense.New(len(m.v), len(m.v))
+	for k := range m.equations.States {
+		changes := tangent.Values(expr.Variable{Unknown: k}.Expr().Change(m.functions()...), m.probes)
+		if size := vec.RMS(changes.Data); size > 0 {
+			vec.Axpy(gram.Data, 1/size/size, dense.Gram(changes.T()).Data, gram.Data)
+		}
+	}
+	values, vectors := dense.Eigen(gram)
+	count = min(count, len(values))
+	return vectors.View(0, len(values)-count, len(values), count).Clone()
+}
+
+// forDraws returns the solution on a mesh that also resolves some draws. They are rougher than the mode if a function is unknown,
+// and numbers can move a layer or sharpen it. Unless the draws are mild, it leaves some to spare, for those that are further out and for their derivatives.
 func (m *mode) forDraws(mild bool) *solve.Solution {
-	if m.affine || len(m.terms) == 0 || m.accuracy.Relative == 0 || !m.blocks.functional() {
+	if m.affine || len(m.terms) == 0 || m.accuracy.Relative == 0 || !m.blocks.functional() && (m.regression != nil || m.solution.Flow() != nil) {
 		return m.solution
 	}
 	ctx, solution, o := context.Background(), m.solution, solve.Options{Relative: m.accuracy.Relative / 3, Open: true}
 	if mild {
 		o.Relative, o.Derivatives, o.Unchecked = m.accuracy.Relative, rough, true
 	}
-	thetas := m.blocks.thetas(m.shifted(antithetic(laplace.Normals(len(m.v), 0, 1, 6)))).T()
+	w := laplace.Normals(len(m.v), 0, 1, 6)
+	if !m.blocks.functional() {
+		w = m.widest(2)
+		vec.Scale(w.Data, 2.5, w.Data)
+		if m.equations.Domain.Dim() > 1 {
+			o.Relative = m.accuracy.Relative
+		}
+	}
+	thetas := m.blocks.thetas(m.shifted(antithetic(w))).T()
 	atReadings := func(s *solve.Solution) float64 {
 		z, _ := standardised(m.terms.errors(s), m.noiseOf(m.sigmas))
 		return vec.RMS(z)

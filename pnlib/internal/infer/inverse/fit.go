@@ -129,7 +129,7 @@ func Fit(ctx context.Context, p Problem) (*Result, error) {
 		return nil, err
 	}
 	r := &Result{Mixture: newMixture(modes), Data: slices.Clone(p.Data), Parts: make([]Part, len(p.Data))}
-	r.describe(slices.MaxFunc(modes, func(a, b *mode) int { return cmp.Compare(a.logEvidence, b.logEvidence) }), direct)
+	r.describe(ctx, slices.MaxFunc(modes, func(a, b *mode) int { return cmp.Compare(a.logEvidence, b.logEvidence) }), direct)
 	return r, nil
 }
 
@@ -224,10 +224,10 @@ func (m *mode) isAffine() bool {
 }
 
 // describe fills in the result from the heaviest mode.
-func (r *Result) describe(m *mode, direct []int) {
+func (r *Result) describe(ctx context.Context, m *mode, direct []int) {
 	cells, coefficients, degree := m.solution.Size()
 	r.Cells, r.Degree, r.Dimension = cells, degree, cmp.Or(len(m.wholeMode()), coefficients)
-	r.Notes = slices.Concat(m.notes, m.undetermined())
+	r.Notes = slices.Concat(m.notes, m.undetermined(ctx))
 	for k, i := range direct {
 		f := m.regression
 		r.Data[i] = f.Data[k]

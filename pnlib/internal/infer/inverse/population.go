@@ -36,7 +36,8 @@ func (e *exact) population(ctx context.Context, k, budget int) (_ *population, e
 		plan.Target = e.restrict(c, true, c.logDensity(ctx))
 		p.Population, err = smc.Temper(ctx, plan)
 	}
-	if !p.wide || errors.Is(err, smc.ErrLost) {
+	// From the prior they can miss a narrow mode, and then find too little mass.
+	if wide := *p; !p.wide || errors.Is(err, smc.ErrLost) || err == nil && p.LogEvidence+c.occam < c.logEvidence-2 {
 		p.wide, plan.Target = false, e.restrict(c, false, c.logDensity(ctx))
 		if !plan.Cheap && len(c.v)*c.terms.rows() < 1<<17 {
 			if q := c.newTaylor(ctx); q != nil {
@@ -44,6 +45,9 @@ func (e *exact) population(ctx context.Context, k, budget int) (_ *population, e
 			}
 		}
 		p.Population, err = smc.Temper(ctx, plan)
+		if wide.Population != nil && ctx.Err() == nil && (err != nil || p.LogEvidence < wide.LogEvidence+0.5) {
+			*p, err = wide, nil
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -55,10 +59,10 @@ func (e *exact) population(ctx context.Context, k, budget int) (_ *population, e
 	return p, nil
 }
 
-// ridged reports whether a few unknowns have a direction that the data leave open, and the posterior bends away from
-// its Gaussian. Walkers that start from that would not reach the ends of such a ridge, so they start from the prior.
+// ridged reports whether the posterior of a few unknowns bends away from its Gaussian. Walkers that start from that would not reach
+// the ends of such a ridge, so they start from the prior. Where solves are slow, that is only for a direction that the data leave open.
 func (c *component) ridged(ctx context.Context) bool {
-	if len(c.v) > few || c.factor.dual || vec.Sum(c.factor.shares()) < 0.25 {
+	if len(c.v) > few || c.factor.dual || vec.Sum(c.factor.shares()) < 0.25 && c.budget() < 80*walkers {
 		return false
 	}
 	w := laplace.Normals(len(c.v), 0, 64, 5)

@@ -49,10 +49,11 @@ func columnSums(m dense.Matrix) []float64 {
 	return sums
 }
 
-// logs returns the log density at each column, up to a constant.
+// logs returns the log density at each column.
 func (m mixture) logs(points dense.Matrix) []float64 {
 	sums := columnSums(m.shares(points))
 	vec.Log(sums, sums)
+	vec.Affine(sums, 1, sums, studentConstant(tails, float64(points.Rows)))
 	return sums
 }
 

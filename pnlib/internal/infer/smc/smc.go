@@ -61,9 +61,14 @@ func (p *Population) freedom() float64 { return float64(5 + 2*p.points.Rows) }
 // student returns the log density of the standard Student law at a squared radius.
 func (p *Population) student(squares float64) float64 {
 	nu, n := p.freedom(), float64(p.points.Rows)
+	return studentConstant(nu, n) - (nu+n)/2*math.Log1p(squares/nu)
+}
+
+// studentConstant is the log density at the centre of the standard Student law in n dimensions.
+func studentConstant(nu, n float64) float64 {
 	above, _ := math.Lgamma((nu + n) / 2)
 	below, _ := math.Lgamma(nu / 2)
-	return above - below - n/2*math.Log(nu*math.Pi) - (nu+n)/2*math.Log1p(squares/nu)
+	return above - below - n/2*math.Log(nu*math.Pi)
 }
 
 func (p *Population) references(points dense.Matrix) []float64 {
@@ -211,16 +216,20 @@ func (p *Population) follow(ctx context.Context, points dense.Matrix) {
 }
 
 // bridge estimates the evidence again, by Meng and Wong's bridge between the walkers and draws
-// of the Student law. Unlike the stages' weights, it counts the tails that the walkers found late.
+// of the shape, if that spans all axes, or else of the Student law. Unlike the stages' weights, it counts the tails that the walkers found late.
 func (p *Population) bridge() {
 	logDet := 0.0
 	for i := range p.root.Rows {
 		logDet += math.Log(p.root.At(i, i))
 	}
-	standard := p.noise(p.freedom()/2, func(int) float64 { return p.freedom() / 2 })
-	ofWalkers, ofDraws := p.references(p.standardise()), p.references(standard)
+	draws := p.noise(p.freedom()/2, func(int) float64 { return p.freedom() / 2 })
+	ofWalkers, ofDraws := p.references(p.standardise()), p.references(draws)
+	if draws = p.restore(draws); p.shape != nil && p.bent.Rows == p.bent.Cols {
+		draws, _ = p.jump()
+		logDet, ofWalkers, ofDraws = 0, p.shape.logs(dense.Product(p.bent.T(), p.points)), p.shape.logs(dense.Product(p.bent.T(), draws))
+	}
 	vec.Sub(ofWalkers, p.logs, ofWalkers)
-	vec.Sub(ofDraws, p.evaluate(p.restore(standard)), ofDraws)
+	vec.Sub(ofDraws, p.evaluate(draws), ofDraws)
 	for range 30 {
 		var above, below float64
 		for j := range ofDraws {
