@@ -44,3 +44,36 @@ func TestReadingsLeadAcrossFolds(t *testing.T) {
 		}
 	}
 }
+
+// With few readings or none, only the search can find the truth's branch, which the estimated source often lacks.
+func TestWeakRowsKeepTheTruthsBranch(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
+	eq := pnlib.Equation{Operator: "-u_xx + 15*sin(u)", Domain: pnlib.Interval(0, 2), Boundary: pnlib.Dirichlet}
+	truth := pnlib.Func("3*sin(pi*x/2) + sin(2*pi*x)")
+	for seed := range uint64(12) {
+		data := eq.Simulate(truth, pnlib.Design{N: 300, Sigma: 50, Seed: seed})
+		if seed%4 == 3 {
+			data = data.Join(eq.Simulate(truth, pnlib.Design{N: 2, Sigma: 0.1, Seed: 100 + seed, Of: "u"}).WithoutSigma())
+		}
+		if e := pnlib.Must(eq.Posterior(data, pnlib.Prior{}).Estimates(nil, []float64{1})); math.Abs(e.Mean[0]-3) > 4*e.SD[0] {
+			t.Errorf("seed %d: u is 3, not %.3g ± %.1g", seed, e.Mean[0], e.SD[0])
+		}
+	}
+}
+
+// There are three solutions, two of them close together and far from the one that Newton's method reaches first.
+func TestDistantBranchesAreFound(t *testing.T) {
+	eq, truth := pnlib.Equation{Operator: "-u_xx + 4.7*sin(u)", Domain: pnlib.Interval(0, 2), Boundary: pnlib.Dirichlet}, pnlib.Func("4.94*sin(pi*x/2)")
+	if modes := pnlib.Must(eq.Posterior(eq.Simulate(truth, pnlib.Design{N: 300, Sigma: 0.1, Seed: 1}), pnlib.Prior{}).Modes()); len(modes) != 3 {
+		t.Errorf("%d modes", len(modes))
+	}
+}
+
+// From u = 0, Newton's method and continuation both stall on a softening spring under this load.
+func TestDescentsFindAFirstSolution(t *testing.T) {
+	eq, truth := pnlib.Equation{Operator: "-u_xx - 2.71*u^3", Domain: pnlib.Interval(0, 2), Boundary: pnlib.Dirichlet}, pnlib.Func("-0.75*sin(pi*x/2) - 2.63*sin(pi*x) - 0.375*sin(3*pi*x/2)")
+	data := eq.Simulate(truth, pnlib.Design{N: 300, Sigma: 0.02, Seed: 1}).Join(eq.Simulate(truth, pnlib.Design{N: 4, Sigma: 0.02, Seed: 2, Of: "u"}))
+	expectRatio(t, "u(1)", sure(eq.Posterior(data, pnlib.Prior{}).Mean().At(1))(t), -0.375, 0.05)
+}

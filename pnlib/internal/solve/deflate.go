@@ -11,75 +11,110 @@ import (
 )
 
 // search looks for further solutions on one coarse mesh, by Newton's method
-// with the known ones deflated (Farrell, Birkisson and Funke, 2015).
+// with the known ones deflated (Farrell, Birkisson and Funke, 2015), and by descents.
 type search struct {
 	*run
+	exact  *run // at the accuracy that is asked for
 	mesh   *slab
 	known  [][]float64 // roots on the mesh, spurious ones too
 	budget int         // of linearisations
+	// solutions have been confirmed, and centres holds their roots.
+	solutions []*Solution
+	centres   [][]float64
 	// sharp holds the solutions so far at the search's accuracy, if that is well beyond the one asked for.
 	sharp []*piece
-	// closest is where a run that failed came nearest to a root: its step was that share of the distance to the known ones.
-	closest *Ghost
-	share   float64
+	descents
 }
 
 const mostSolutions = 16
 
-// deflate returns a solution, followed by the others that it finds.
-func (r *run) deflate(first *Solution) ([]*Solution, error) {
-	solutions := []*Solution{first}
-	if r.monotone(first.pieces[0]) {
-		return solutions, nil
-	}
+// newSearch returns one that has yet to get its mesh.
+func (r *run) newSearch() *search {
 	coarse := *r
 	coarse.goal, coarse.directions, coarse.iterations, coarse.room = goal{relative: 1e-3}, nil, 0, byDim[float64](r.dim, 0.01, 0.05, 0.2)
 	if r.thrifty() {
 		coarse.goal.relative = 5e-3
 	}
-	p, err := coarse.solveOn(coarse.searchCells(), nil, nil, first.pieces[0].transfer(first.c), newton{most: 10})
+	return &search{run: &coarse, exact: r}
+}
+
+// allowance returns the number of linearisations that a search on a mesh may take.
+func (m *slab) allowance() int {
+	return min(max(int(1.5e9)/(m.work*m.cells[0].unknowns+m.length*5000), 25), 250)
+}
+
+// scatter returns a solution that a descent reaches from starts about a guess, or nil.
+func (r *run) scatter(g guess) *Solution {
+	s := r.newSearch()
+	s.mesh = s.newSlab(s.resolveGuess(s.searchCells(), s.residualAt(g)), nil, nil)
+	s.effort = s.mesh.allowance()
+	if s.descendAbout(s.mesh.fill(g), s.effort, 1); s.solutions == nil {
+		return nil
+	}
+	return s.solutions[0]
+}
+
+// deflate returns a solution, followed by the others that it finds. A thorough search also looks about a plain guess.
+func (r *run) deflate(first *Solution, plain guess, thorough bool) ([]*Solution, error) {
+	if r.monotone(first.pieces[0]) {
+		return []*Solution{first}, nil
+	}
+	s := r.newSearch()
+	p, err := s.solveOn(s.searchCells(), nil, nil, first.pieces[0].transfer(first.c), newton{most: 10})
 	if err == nil && !r.algebraic() {
-		p, _, _, err = coarse.resolve(p, newton{most: 10})
+		p, _, _, err = s.resolve(p, newton{most: 10})
 	}
 	if err != nil {
 		p = first.pieces[0]
 	}
-	allowance := min(max(int(1.5e9)/(p.work*p.cells[0].unknowns+p.length*5000), 25), 250)
-	s := &search{run: &coarse, mesh: p.slab, known: [][]float64{p.c}, budget: allowance, share: 0.1}
-	if err == nil && r.goal.relative > 5*coarse.goal.relative {
+	s.mesh, s.known, s.centres, s.solutions, s.budget = p.slab, [][]float64{p.c}, [][]float64{p.c}, []*Solution{first}, p.allowance()
+	if err == nil && r.goal.relative > 5*s.goal.relative {
 		s.sharp = []*piece{p}
 	}
-	// Each solution is the centre of new starts.
-	for centres := [][]float64{p.c}; len(centres) > 0; centres = centres[1:] {
-		starts := s.starts(centres[0])
-		if len(solutions) == 1 && starts != nil {
-			starts = slices.Concat(s.opposed(centres[0], starts[0]), s.relaxed(centres[0], starts[0]), starts)
+	if thorough && !r.implicit && !r.algebraic() {
+		s.effort = s.budget
+	}
+	// Each solution is the centre of new starts. On a line, so is each fold.
+	patience := byDim(r.dim, 40, 12, 5)
+	for k, folds := 0, 0; k < len(s.centres); k++ {
+		s.descendAbout(s.centres[k], patience, mostSolutions)
+		if c := s.mesh.fill(plain); k == 0 && s.metric != nil && s.metric.apart(c, s.known) > s.bend { // the first solution may be far from all others
+			s.add(s.descend(start{c, s.metric.scale, 2 * s.bend}))
+			s.descendAbout(c, patience, mostSolutions)
 		}
-		for ; len(starts) > 0 && s.budget > 0 && len(solutions) < mostSolutions && r.ctx.Err() == nil; starts = starts[1:] {
-			root := s.newton(starts[0])
-			if root == nil {
-				continue
-			}
-			s.known = append(s.known, root)
-			if found := s.confirm(r, root, solutions); found != nil {
-				solutions, centres, s.budget = append(solutions, found), append(centres, root), s.budget+allowance/2
+		starts := s.starts(s.centres[k])
+		if k == 0 && starts != nil {
+			starts = slices.Concat(s.opposed(p.c, starts[0]), s.relaxed(p.c, starts[0]), starts)
+		}
+		for ; len(starts) > 0 && s.budget > 0 && len(s.solutions) < mostSolutions && r.ctx.Err() == nil; starts = starts[1:] {
+			if s.add(s.newton(starts[0])) {
 				starts = append(starts, starts[0]) // with this root deflated, it may lead to another
 			}
 		}
+		for ; r.dim == 1 && k+1 == len(s.centres) && folds < len(s.ends); folds++ {
+			s.descendAbout(s.ends[folds].c, patience, mostSolutions)
+		}
 	}
-	first.ghost = s.closest
-	return solutions, r.ctx.Err()
+	first.folds = s.folds
+	return s.solutions, r.ctx.Err()
 }
 
-// Ghost is a function that nearly solves the equations, as what is left of two solutions does once they have met in a fold.
-type Ghost struct {
-	*Solution
-	// Next holds the states after a step of Newton's method.
-	Next []*expr.Expr
+// add takes note of a root, which may be nil, and reports whether it is a new solution.
+func (s *search) add(root []float64) bool {
+	if root == nil {
+		return false
+	}
+	s.known = append(s.known, root)
+	found := s.confirm(root)
+	if found == nil {
+		return false
+	}
+	s.solutions, s.centres, s.budget = append(s.solutions, found), append(s.centres, root), s.budget+s.mesh.allowance()/2
+	if s.metric != nil {
+		s.effort += s.mesh.allowance() / 2
+	}
+	return true
 }
-
-// Ghost returns the one that the search for further solutions came upon, or nil. Only the first solution has it.
-func (s *Solution) Ghost() *Ghost { return s.ghost }
 
 // algebraic reports whether no equation takes a derivative. Nothing then joins the cells, and each could take
 // a branch of its own, so the search keeps to as few as it can.
@@ -141,12 +176,7 @@ func (s *search) starts(centre []float64) []start {
 				heights[i] = sign * math.Pow(10, float64(i)/perDecade-decades)
 				vec.Axpy(points.Row(i), heights[i], v, centre)
 			}
-			in := inputs{theta: dense.New(s.in.theta.Rows, points.Rows)}
-			for i := range in.theta.Rows {
-				vec.Fill(in.theta.Row(i), s.in.theta.At(i, 0))
-			}
-			residual := m.residual(points, dense.Matrix{}, in)
-			base := m.residual(single(centre), single(nil), s.in).Data
+			residual, base := s.residuals(points), s.residuals(single(centre)).Data
 			accumulate(residual, -1, dense.Matrix{Rows: residual.Rows, Cols: m.length, Data: base})
 			steps, bend, last := lin.step(residual), 0.0, 1.0
 			at := func(height float64) start { return start{shifted(centre, height, v), lin.scale, math.Abs(height)} }
@@ -241,7 +271,11 @@ func (s *search) relaxed(centre []float64, like start) (starts []start) {
 
 // response is the linearised solution for a source with some half waves along each axis.
 func (s *search) response(lin *linearisation, waves expr.Index) []float64 {
-	source := s.mesh.layOut(dense.New(1, s.mesh.size), single(nil), func(p *patch, _ dense.Matrix, _ *scratch) [][]float64 {
+	return lin.step(s.source(lin, waves)).Data
+}
+
+func (s *search) source(lin *linearisation, waves expr.Index) dense.Matrix {
+	return s.mesh.layOut(dense.New(1, s.mesh.size), single(nil), func(p *patch, _ dense.Matrix, _ *scratch) [][]float64 {
 		out := make([][]float64, len(p.form.exprs))
 		for e := range out {
 			if out[e] = make([]float64, p.size()); p.form != s.interior {
@@ -257,7 +291,15 @@ func (s *search) response(lin *linearisation, waves expr.Index) []float64 {
 		}
 		return out
 	})
-	return lin.step(source).Data
+}
+
+// residuals returns those of many points (rows).
+func (s *search) residuals(points dense.Matrix) dense.Matrix {
+	in := inputs{theta: dense.New(s.in.theta.Rows, points.Rows)}
+	for i := range in.theta.Rows {
+		vec.Fill(in.theta.Row(i), s.in.theta.At(i, 0))
+	}
+	return s.mesh.residual(points, dense.Matrix{}, in)
 }
 
 // withConditions returns the response, of unit size, to a change in the nonlinear conditions, or v if there are none.
@@ -282,8 +324,6 @@ func (s *search) withConditions(lin *linearisation, v []float64) []float64 {
 func (s *search) newton(from start) []float64 {
 	const most = 20
 	m, c := s.mesh, from.c
-	var ghost *Ghost
-	least := s.share
 	for range most {
 		s.budget--
 		lin, err := m.linearise(s.ctx, c, nil, s.in, from.scale)
@@ -298,20 +338,14 @@ func (s *search) newton(from start) []float64 {
 			return nil
 		case size < 1e-3*nearest:
 			return shifted(c, 1, step)
-		case size < least*nearest:
-			at := s.solution([]*piece{{slab: m, c: c, lin: lin, scale: lin.scale, fresh: true}}).memoise()
-			ghost, least = &Ghost{at, at.whole.functions(s.system, shifted(c, 1, step))}, size/nearest
 		}
 		c = shifted(c, math.Copysign(min(math.Abs(share), max(from.distance, nearest)/2/size), share), step)
-	}
-	if ghost != nil {
-		s.closest, s.share = ghost, least
 	}
 	return nil
 }
 
 // confirm refines a root of the coarse mesh. It returns nil if that is spurious, or leads to a known solution.
-func (s *search) confirm(r *run, root []float64, solutions []*Solution) *Solution {
+func (s *search) confirm(root []float64) *Solution {
 	distance := func(p, known *piece) float64 {
 		return p.norm(shifted(p.c, -1, p.fill(known.transfer(known.c))), p.tolerance)
 	}
@@ -326,9 +360,9 @@ func (s *search) confirm(r *run, root []float64, solutions []*Solution) *Solutio
 	sharp := p
 	apart := s.sharp != nil && !slices.ContainsFunc(s.sharp, func(known *piece) bool { return distance(sharp, known) < 8 })
 	isNew := func(p *piece) bool {
-		return apart || !slices.ContainsFunc(solutions, func(known *Solution) bool { return distance(p, known.pieces[0]) < 5 })
+		return apart || !slices.ContainsFunc(s.solutions, func(known *Solution) bool { return distance(p, known.pieces[0]) < 5 })
 	}
-	exact := *r
+	exact := *s.exact
 	exact.iterations = 0
 	if p, err = exact.solveOn(p.cells, nil, p.slab, p.transfer(p.c), newton{most: 8}); err != nil || !isNew(p) {
 		return nil

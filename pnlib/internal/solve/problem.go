@@ -77,6 +77,8 @@ type Options struct {
 	Unchecked bool
 	// First stops at the first solution.
 	First bool
+	// Thorough also descends from scattered starts, which finds more solutions, and Folds.
+	Thorough bool
 	// Open accepts a finite null space: θ gains an entry for each null function.
 	Open bool
 }

@@ -21,7 +21,7 @@ type Solution struct {
 	pieces     []*piece
 	whole      *layout // of all pieces
 	c          []float64
-	ghost      *Ghost
+	folds      []Fold
 
 	states   func() []*expr.Expr
 	estimate func() *estimate

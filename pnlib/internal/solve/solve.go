@@ -71,13 +71,18 @@ func (r *run) all(o Options) ([]*Solution, error) {
 			s, err = r.first(finer, start, levels, given)
 		}
 	}
+	if recoverable(err) && !o.First && !r.linear && !r.implicit && !r.algebraic() {
+		if s = r.scatter(start); s != nil {
+			err = nil
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
 	if o.First || r.linear {
 		return []*Solution{s}, nil
 	}
-	return r.deflate(s)
+	return r.deflate(s, r.constants(levels), o.Thorough)
 }
 
 // first tries the start, then continuation from it, then other starts.

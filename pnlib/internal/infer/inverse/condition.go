@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
 	"github.com/pnlab/pnlab/pnlib/internal/infer/posterior"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
@@ -27,6 +28,7 @@ import (
 // nil if the method does not suit, or the draws are worth less than a share of their number.
 func (e *exact) condition(ctx context.Context, share float64) (samples []*conditioned, evidences []float64) {
 	worth := []float64{600, 200, 200}[e.components[0].equations.Domain.Dim()-1]
+	together := share < 0.1 && len(e.components) > 1 && e.components[0].source >= 0 && !e.components[0].blocks.functional()
 	for k, c := range e.components {
 		if !c.suitsConditioning() ||
 			slices.ContainsFunc(e.components[:k], func(other *component) bool { return other.branch == c.branch }) {
@@ -34,21 +36,74 @@ func (e *exact) condition(ctx context.Context, share float64) (samples []*condit
 		}
 		s := c.newConditioned(ctx, len(e.components) == 1)
 		s.approximate = share < 0.1
+		for _, other := range e.components {
+			if other != c && (c.crossed || other.crossed) {
+				s.rivals = append(s.rivals, other)
+			}
+		}
 		if s.linear = c.affine || s.approximate && c.noise.Student != 0 && c.straight(ctx); s.linear || c.blocks.functional() {
 			worth = max(worth, 500)
 		}
 		if s.approximate {
 			s = s.ifMild(ctx)
 		}
-		// A light mode's tails are no reason to give up on the others.
-		s.bounded = s.bounded || s.approximate && e.weights[k] < 0.05 && c.regression != nil
-		if !s.fill(ctx, max(20, worth*e.weights[k]), share) {
+		if samples = append(samples, s); !together && !s.fill(ctx, max(20, worth*e.weights[k]), share) {
 			return nil, nil
 		}
-		_, total := s.weights()
-		samples, evidences = append(samples, s), append(evidences, total-math.Log(float64(len(s.logs)))+c.occam)
+	}
+	if together && !e.fillTogether(ctx, samples, worth) {
+		return nil, nil
+	}
+	for _, s := range samples {
+		evidences = append(evidences, s.logEvidence())
 	}
 	return samples, evidences
+}
+
+func (s *conditioned) logEvidence() float64 {
+	if !vec.Finite(slices.Max(s.logs)) {
+		return math.Inf(-1)
+	}
+	_, total := s.weights()
+	return total - math.Log(float64(len(s.logs))) + s.occam
+}
+
+// fillTogether adds draws to the branches of a source, each by its part in the variance of the weights (Neyman's allocation),
+// until all are worth so many independent ones. It reports whether they come near that. Branches end, so many draws are lost.
+func (e *exact) fillTogether(ctx context.Context, samples []*conditioned, wanted float64) bool {
+	for k, s := range samples {
+		s.add(ctx, pilot/2+int(e.weights[k]*pilot/2), 0)
+	}
+	for round := 0; ctx.Err() == nil; round++ {
+		var logs []float64
+		for _, s := range samples {
+			logs = append(logs, s.logEvidence())
+		}
+		masses, total := normalise(logs)
+		if !vec.Finite(total) {
+			return false
+		}
+		sizes, variance, drawn := make([]float64, len(samples)), 0.0, 0.0
+		for k, s := range samples {
+			n := float64(len(s.logs))
+			if drawn += n; masses[k] > 0 {
+				sizes[k] = masses[k] * math.Sqrt(n/s.worth())
+			}
+			// The first draws may have missed what the Gaussian promises.
+			variance, sizes[k] = variance+sizes[k]*sizes[k]/n, max(sizes[k], e.weights[k]*pilot/n)
+		}
+		if 1/variance > 0.9*wanted || drawn > 3.5*wanted || round == 5 {
+			return 1/variance > 30
+		}
+		sum := vec.Sum(sizes)
+		for k, s := range samples {
+			n := float64(len(s.logs))
+			if more := int(min(min(sum, 4/sum)*wanted*sizes[k]-n, 4*n)); more > 0 {
+				s.add(ctx, more, 0)
+			}
+		}
+	}
+	return false
 }
 
 // fewReadings is a number of them whose equations cost little beside a solve.
@@ -122,8 +177,9 @@ type conditioned struct {
 	alone bool // there is no other mode
 	// linear says that the linearised model serves, so that nothing need be solved.
 	linear bool
-	// bounded says that lost draws count as sources with no solution, and are no reason to give up.
-	bounded bool
+	losses losses
+	// rivals are the other modes that may lie on the same branch. Each draw is the nearest one's.
+	rivals []*component
 	// approximate allows shortcuts to the determinants: they may be steady, or come from coarser solutions. Their log is then short by offset.
 	approximate, steady bool
 	coarsen             func(*solve.Solution) *solve.Solution
@@ -184,7 +240,7 @@ func (s *conditioned) ifMild(ctx context.Context) *conditioned {
 	mild := *s
 	mild.component = new(*s.component)
 	mild.roomy = sync.OnceValue(func() *solve.Solution { return s.forDraws(true) })
-	if mild.add(ctx, pilot/2, 0) > 0 || !mild.steady {
+	if mild.add(ctx, pilot/2, 0); mild.losses.counts[1] > 0 || !mild.steady {
 		return s
 	}
 	return &mild
@@ -196,11 +252,11 @@ func (s *conditioned) fill(ctx context.Context, wanted, share float64) bool {
 	if s.approximate && !s.blocks.functional() {
 		share = 0.015 // the walkers do worse still where u hangs on the source's last digits, which makes the determinant erratic
 	}
-	for count, stalled := pilot-len(s.logs), 0; ctx.Err() == nil; {
-		stalled += s.add(ctx, count, 0)
+	for count := pilot - len(s.logs); ctx.Err() == nil; {
+		s.add(ctx, count, 0)
 		worth, n := s.worth(), float64(len(s.logs))
 		switch {
-		case float64(stalled) > 2+0.03*n: // those that stall are the most extreme
+		case s.losses.grave(len(s.logs)):
 			return false
 		case n > 4*wanted && worth > min(wanted/2, enough) && worth > share*n/2:
 			return true
@@ -284,8 +340,8 @@ func (s *conditioned) draw(ctx context.Context, normals []float64, place float64
 	return d
 }
 
-// add makes more draws. Those for which no λ is found have no weight, and it returns their number.
-func (s *conditioned) add(ctx context.Context, count int, seed uint64) (stalled int) {
+// add makes more draws. Those for which no λ is found have no weight.
+func (s *conditioned) add(ctx context.Context, count int, seed uint64) {
 	first := len(s.logs)
 	normals, random := laplace.Normals(len(s.v)+s.size(), first, count, seed).T(), rand.New(rand.NewPCG(seed, 0x72746e<<32+uint64(first)))
 	b := &batch{conditioned: s, starts: make([]start, count), lambdas: dense.New(count, s.size()), lost: make([]bool, count),
@@ -311,16 +367,31 @@ func (s *conditioned) add(ctx context.Context, count int, seed uint64) (stalled 
 	if b.finish(ctx, done, count); s.blend.Rows > 0 {
 		vec.Add(b.logWeights, b.logWeights, s.leftOut(b.starts, b.members))
 	}
+	b.cede()
 	if s.drawn, s.logs = append(s.drawn, b.v...), append(s.logs, b.logWeights...); !s.linear {
 		s.solved = s.solved.Join(b.members)
 	}
-	if first == 0 && s.approximate {
-		s.bounded = s.bounded || b.lossesTypical()
+	// Where there are several branches, they end, and lost draws have no solution.
+	if s.branchCount <= 1 && s.alone || !s.approximate || s.blocks.functional() || s.source < 0 {
+		b.tally()
 	}
-	if s.bounded {
-		return 0
+}
+
+// cede gives no weight to the draws that are nearer to a rival.
+func (b *batch) cede() {
+	if b.rivals == nil || b.linear {
+		return
 	}
-	return len(slices.DeleteFunc(b.lost, func(lost bool) bool { return !lost }))
+	values := b.members.Values(expr.Jet(expr.Index{}), b.probes).T()
+	own := expr.Eval(b.probes, b.unknowns[0])[0]
+	for _, rival := range b.rivals {
+		other := expr.Eval(b.probes, rival.unknowns[0])[0]
+		for j := range b.logWeights {
+			if vec.Distance2(values.Row(j), other) < vec.Distance2(values.Row(j), own) {
+				b.logWeights[j] = math.Inf(-1)
+			}
+		}
+	}
 }
 
 // pick returns some of the draws, which may repeat. It overwrites their list.

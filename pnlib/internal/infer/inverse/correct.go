@@ -58,7 +58,9 @@ func (e *exact) Correct(ctx context.Context, bare *posterior.Mixture) (*posterio
 		}
 		return mixture, "", ctx.Err()
 	}
-	if samples, evidences := e.condition(ctx, 0.05); samples != nil {
+	if samples, evidences := e.condition(ctx, 0.05); ctx.Err() != nil {
+		return nil, "", ctx.Err()
+	} else if samples != nil {
 		after = evidences
 		return corrected(resample(samples, evidences))
 	}
@@ -106,7 +108,7 @@ func (c *component) gaussian(ctx context.Context) bool {
 	if c.normal() || len(c.terms) == 0 && c.branchCount == 1 && len(c.blocks) == 1 && c.response > 0 && c.response < 0.002 {
 		return true
 	}
-	if len(c.terms) == 0 && slices.Max(c.v) > 0 || c.noise.Student != 0 && len(c.terms) > 0 && c.terms.rows() < 30*len(c.v) {
+	if c.pinned || len(c.terms) == 0 && slices.Max(c.v) > 0 || c.noise.Student != 0 && len(c.terms) > 0 && c.terms.rows() < 30*len(c.v) {
 		return false
 	}
 	return c.straight(ctx)

@@ -44,7 +44,7 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 		if err != nil {
 			return nil, err
 		}
-		if m.factor, m.pending = f, nil; fall < 1 {
+		if m.factor, m.pending, m.pinned = f, nil, false; fall < 1 {
 			settled++
 		}
 		switch {
@@ -63,6 +63,9 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 		last = fall
 		next, undamped, err := d.advance(ctx, m, step, fall)
 		switch {
+		case errors.Is(err, errFold):
+			m.pinned = true
+			return m, nil
 		case errors.Is(err, errStalled) && fall < 0.5+0.01*float64(len(sd)): // discretisation leaves the Jacobian slightly off
 			return m, nil
 		case err != nil:
@@ -116,13 +119,18 @@ func (d *descent) advance(ctx context.Context, m *mode, step []float64, fall flo
 		if m.reach(step) > maxReach {
 			continue
 		}
-		if vec.Add(step, step, m.v); m.bends() {
-			next, err = m.bent(ctx, step)
+		if m.bends() {
+			var share float64
+			next, share, err = m.shortOfFold(ctx, step)
+			promised *= share * (2 - share)
 		} else {
+			vec.Add(step, step, m.v)
 			next, err = m.moved(ctx, step)
 		}
 		if ctx.Err() != nil {
 			return nil, false, ctx.Err()
+		} else if errors.Is(err, errFold) {
+			return m, false, err
 		} else if err != nil {
 			continue
 		}

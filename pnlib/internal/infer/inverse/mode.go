@@ -25,8 +25,11 @@ type mode struct {
 	branch, branchCount int
 	// outlying says that the branch ends short of the prior's centre, where others exist.
 	outlying bool
-	// crossing lets the steps pass folds.
-	crossing bool
+	// crossing lets the steps pass folds, and crossed says that they may have, so that the branch is not known.
+	crossing, crossed bool
+	// lag is how far the steps have lowered the log density in u, and pinned says that a fold has stopped them.
+	lag    float64
+	pinned bool
 	// accuracy is what the mesh was refined to, and adapted says that this followed the posterior's width.
 	accuracy solve.Options
 	adapted  bool
@@ -227,6 +230,9 @@ func (m *mode) evidence(ctx context.Context, scale, sd []float64) float64 {
 	m.bias = bias
 	if err != nil {
 		return math.Inf(-1)
+	}
+	if m.pinned { // at most so much of the step is possible
+		vec.Scale(step, 0.5, step)
 	}
 	// The objective is evaluated after the step: its predicted fall would cancel when σ is tiny.
 	after := m.after(step)

@@ -176,13 +176,7 @@ func apportion(random *rand.Rand, weights []float64, n int) (labels, counts []in
 // Those for which the branch has no solution are drawn again, and counted.
 func (c *component) independent(ctx context.Context, count int, seed uint64) (e *ensemble, undefined int, err error) {
 	normals := laplace.Normals(len(c.v)+1, 0, count, seed)
-	// The mode is off the law's centre if that has no solution.
-	centred := func(w dense.Matrix) dense.Matrix {
-		for i, v := range c.v {
-			vec.Affine(w.Row(i), 1, w.Row(i), -v/c.scale[i])
-		}
-		return w
-	}
+	centred := func(normals dense.Matrix) dense.Matrix { w, _ := c.sources(normals); return w }
 	w := centred(normals.View(0, 0, len(c.v), count).Clone())
 	if e = c.ensemble(w, normals.Row(len(c.v)), true); c.affine {
 		return e, 0, ctx.Err()

@@ -17,8 +17,9 @@ import (
 )
 
 // branches solves at the centre of the prior, and returns a mode for each solution.
-func (m *mode) branches(ctx context.Context) ([]*mode, error) {
+func (m *mode) branches(ctx context.Context) (branches []*mode, _ error) {
 	m.reset()
+	m.accuracy.Thorough = m.regression != nil
 	solutions, err := solve.Solve(ctx, m.system(), m.blocks.theta(m.v), m.accuracy)
 	// The centre may lie where there is no solution, although much of the prior does not.
 	if stuck := (*solve.ConvergenceError)(nil); errors.As(err, &stuck) && len(m.v) > 0 {
@@ -36,20 +37,18 @@ func (m *mode) branches(ctx context.Context) ([]*mode, error) {
 		return nil, err
 	}
 	m.started, m.accuracy.Start = m.accuracy.Start != nil, nil
-	var branches []*mode
-	central := len(solutions)
-	further, v := m.pastFold(ctx, solutions)
-	solutions = append(solutions, further...)
-	for i, s := range solutions {
+	for _, s := range solutions {
 		b := m.clone()
-		if b.solution, b.branch, b.branchCount = s, i, len(solutions); i >= central {
-			b.v, b.outlying = slices.Clone(v), true
-		}
+		b.solution = s
 		for range s.Open() {
 			b.blocks, b.v = append(b.blocks, block{Scalar: new(prior.New(prior.Normal, 0, b.width()))}), append(b.v, 0)
 		}
 		b.scale = b.blocks.scale()
 		branches = append(branches, b)
+	}
+	branches = m.pastFolds(ctx, branches)
+	for i, b := range branches {
+		b.branch, b.branchCount = i, len(branches)
 	}
 	return branches, nil
 }
@@ -82,19 +81,28 @@ func search(ctx context.Context, branches []*mode) ([]*mode, error) {
 		found = append(found, m)
 	}
 	var modes []*mode
-	for _, m := range heavy(distinct(found), 30) {
+	found = heavy(distinct(found), 30)
+	for _, m := range found {
+		outlying := m.outlying
 		m, err := m.resolve(ctx)
+		if err == nil {
+			err = m.weighExistence(ctx)
+			// Within the mesh's error of a fold there is no error bar. A mode that is pinned so near one leaves its mass to the other side.
+			if m.pinned && len(found) > 1 && !vec.Finite(m.terms.errors(m.solution)...) {
+				err = errStalled
+			}
+		}
 		if err == nil {
 			if modes, err = append(modes, m), cmp.Or(m.checkClosed(), m.checkBounded(ctx)); err != nil {
 				return nil, err
 			}
-		} else if len(branches[0].terms) == 0 {
+		} else if len(branches[0].terms) == 0 && !outlying {
 			return nil, err
 		}
 		failure = cmp.Or(err, failure)
 	}
 	if ctx.Err() != nil || len(modes) == 0 {
-		return nil, cmp.Or(ctx.Err(), failure)
+		return nil, cmp.Or(ctx.Err(), failure, errRare)
 	}
 	modes = heavy(distinct(modes), 9)
 	// A start's solution stays first. So does the first of equals.
@@ -128,9 +136,8 @@ func distinct(modes []*mode) []*mode {
 
 // within reports whether m is on another mode's branch, and within three of its standard deviations.
 func (m *mode) within(other *mode) bool {
-	crossed := m.regression != nil && max(m.branch, other.branch) == m.branchCount // its branch is not known
-	if len(m.terms) == 0 || m.branch != other.branch && (!crossed || !m.predictsAs(other)) {
-		return false
+	if len(m.terms) == 0 || m.branch != other.branch {
+		return len(m.terms) > 0 && m.bends() && m.meets(other)
 	}
 	change := m.blocks.carry(m.v, other.blocks)
 	vec.Sub(change, change, other.v)

@@ -79,7 +79,8 @@ func (m *mode) unshrink(ctx context.Context) error {
 	unresolved := []float64{0.02, 0.08, 0.25}[m.equations.Domain.Dim()-1] // the share of a Green's function that an axis's last level may hold
 	lost := []float64{0.05, 0.1, 0.1}[m.equations.Domain.Dim()-1]         // degrees of freedom cost more variance than that in higher dimensions
 	f, b, u := m.regression, &m.blocks[m.source], expr.Jet(expr.Index{})
-	for {
+	// Away from the centre, which has no solution, a fresh solve could lose the branch.
+	for stay := slices.Max(m.v) > 0; ; {
 		_, at := m.blocks[:m.source].each(nil)
 		s := b.law.Space
 		x := halton(m.equations.Domain, max(24, min(s.Dim()/2, 400)))
@@ -112,8 +113,7 @@ func (m *mode) unshrink(ctx context.Context) error {
 			}
 			last[axis] = 0
 		}
-		// Away from the centre, which has no solution, a fresh solve could lose the branch.
-		if slices.Max(m.v) > 0 {
+		if stay {
 			finer = b.Levels
 		}
 		done, directions := slices.Equal(finer, b.Levels), dense.Matrix{}
@@ -127,12 +127,16 @@ func (m *mode) unshrink(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		before, solution := *b, m.solution
 		b.Levels, b.law = finer, law
 		if m.reset(); done {
 			return m.settleOnBranch(ctx)
 		}
-		if m.solution, err = m.restart(ctx, m.solution.States()); err != nil {
+		if m.solution, err = m.restart(ctx, m.solution.States()); err != nil && m.branchCount == 1 {
 			return err
+		} else if err != nil { // the centre has passed a fold
+			*b, m.solution, stay = before, solution, true
+			m.reset()
 		}
 	}
 }
@@ -155,8 +159,13 @@ func (m *mode) drafts() bool {
 
 // settleOnBranch moves the solution to the centre of the coordinates or, if its branch ends before that, to a draw that it reaches.
 func (m *mode) settleOnBranch(ctx context.Context) error {
-	if m.outlying {
-		return m.settleOutlying(ctx)
+	if m.branchCount > 1 && len(m.blocks) == 1 {
+		if near := m.clone(); near.approach(ctx) == nil {
+			*m = *near
+			return nil
+		} else if m.outlying {
+			return errRare
+		}
 	}
 	draws := antithetic(laplace.Normals(len(m.v), 0, 6, 5)).T()
 	for j := 0; ; j++ {

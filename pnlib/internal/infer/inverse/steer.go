@@ -51,14 +51,11 @@ func (m *mode) bent(ctx context.Context, v []float64) (*mode, error) {
 	if lost[0] || next.solution == nil {
 		return nil, errStalled
 	}
-	// Past a fold lies another branch, which has a mode of its own.
-	if slopes := s.slopes(d, next.v, next.solution); slopes == nil {
-		return nil, errUndefined
-	} else if _, sign := slopes.LogDet(); sign < 0 && m.branchCount > 1 && !m.crossing {
-		return nil, errStalled
-	}
 	next.residuals = m.terms.residuals(next.functions())
-	return &next, nil
+	if !vec.Finite(next.residuals...) {
+		return nil, errUndefined
+	}
+	return &next, m.checkStep(&next)
 }
 
 // changes returns the change of θ at v for each entry of λ. Only an unknown number's depends on v.

@@ -57,28 +57,39 @@ func (b *batch) pilot(ctx context.Context) int {
 	return second
 }
 
-// lossesTypical reports whether a fair share of the draws is lost, which the linearised model puts no further out than the rest.
-// Their sources have no solution then, as where u_x² would be negative. Draws that the solver fails on are the most extreme ones.
-func (b *batch) lossesTypical() bool {
+// losses sums the squared distances from the mode, under the linearised model, of the draws that are kept and of those that are lost.
+type losses struct{ counts, squares [2]float64 }
+
+// grave reports whether many draws are lost, and lie further out than the rest, as those do that the solver fails on.
+// Otherwise their sources have no solution, as where u_x² would be negative.
+func (l losses) grave(drawn int) bool {
+	lost := l.counts[1]
+	return lost > 2+0.03*float64(drawn) && !(l.squares[1]/lost < 2*l.squares[0]/l.counts[0])
+}
+
+// tally counts the batch's losses, and takes their distances if the source is all that is unknown.
+func (b *batch) tally() {
 	n := len(b.lost)
-	lost := len(slices.DeleteFunc(slices.Clone(b.lost), func(lost bool) bool { return !lost }))
-	if lost < 4 || lost > 2*n/3 || len(b.blocks) > 1 || b.regression == nil {
-		return false
+	if !slices.Contains(b.lost, true) {
+		return
 	}
-	all := make([]int, n)
-	for j := range all {
-		all[j] = j
-	}
-	values := b.tangent(b.unshifted(b.points(b.starts, all, b.linearised(b.starts)).T())).Values(expr.Jet(expr.Index{}).Change(b.functions()...), b.probes)
-	var ofLost, ofKept float64
-	for j, square := range laplace.SquaredNorms(values) {
-		if b.lost[j] {
-			ofLost += square / float64(lost)
-		} else {
-			ofKept += square / float64(n-lost)
+	squares := slices.Repeat([]float64{math.NaN()}, n)
+	if b.approximate && len(b.blocks) == 1 && !b.blocks.functional() {
+		all := make([]int, n)
+		for j := range all {
+			all[j] = j
 		}
+		w := b.unshifted(b.points(b.starts, all, b.linearised(b.starts)).T())
+		squares = laplace.SquaredNorms(b.tangent(w).Values(expr.Jet(expr.Index{}).Change(b.functions()...), b.probes))
 	}
-	return ofLost < 2*ofKept
+	for j, square := range squares {
+		kind := 0
+		if b.lost[j] {
+			kind = 1
+		}
+		b.losses.counts[kind]++
+		b.losses.squares[kind] += square
+	}
 }
 
 // finish weighs some of the draws. One that was lost is tried again, with the derivatives at its best point.
