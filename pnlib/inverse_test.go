@@ -160,6 +160,18 @@ func TestFieldsOfHighContrast(t *testing.T) {
 	}
 }
 
+func TestASquaredFieldHasAModeOfEachSign(t *testing.T) {
+	eq := pnlib.Equation{Equations: []string{"-u_xx = 8*m^2"}, Domain: pnlib.UnitInterval, Boundary: pnlib.Dirichlet, Unknown: pnlib.Priors{"m": pnlib.Field{}}}
+	random := rand.New(rand.NewPCG(1, 1))
+	post := eq.Posterior(readingsOf(t, pnlib.Func("16*x*(1 - x)").On(eq), 0.02, random, uniformPoints(random, 30, 1)).WithSigma(0.02), pnlib.Prior{}).Laplace()
+	if weights := sure(post.Modes())(t); len(weights) != 2 || math.Abs(weights[0]-0.5) > 0.05 {
+		t.Fatalf("the modes weigh %v", weights)
+	}
+	first, second := sure(post.Mode(0).Of("m").MAP().At(0.5))(t), sure(post.Mode(1).Of("m").MAP().At(0.5))(t)
+	expectRatio(t, "the product of the modes", first*second, -4, 0.1)
+	wantWithin(t, "u", sure(post.At(0.5).Mean())(t), 4, 3*sure(post.At(0.5).SD())(t))
+}
+
 func TestLaplaceIsTheUncorrectedPosterior(t *testing.T) {
 	// The reading hardly informs k, so its lognormal prior stays, whose mean exceeds its median by the factor √e.
 	eq := pnlib.Equation{Equations: []string{"u_t = -k*u"}, Domain: pnlib.Time(0, 1), Boundary: pnlib.Sides{"tmin": "u = 1"}, Unknown: pnlib.Priors{"k": pnlib.LogNormal(0, 0.6)}}

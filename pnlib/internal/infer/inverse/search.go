@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
+	"github.com/pnlab/pnlab/pnlib/internal/infer/regression"
 	"github.com/pnlab/pnlab/pnlib/internal/noise"
 	"github.com/pnlab/pnlab/pnlib/internal/num/dense"
 	"github.com/pnlab/pnlab/pnlib/internal/num/par"
@@ -159,6 +160,11 @@ func (bs blocks) scalars() (places []int) {
 // optima returns the rough optima on one branch. Unknown numbers can make many, above all in an oscillating system.
 func (m *mode) optima(ctx context.Context) ([]*mode, error) {
 	if m.linearise() == nil {
+		if sides := m.besideSaddle(ctx); sides != nil {
+			above, err := sides[0].optima(ctx)
+			below, other := sides[1].optima(ctx)
+			return append(above, below...), cmp.Or(err, other)
+		}
 		m.calibrate()
 		m.screenReadings()
 		if traced := m.clone(); !m.affine {
@@ -172,6 +178,28 @@ func (m *mode) optima(ctx context.Context) ([]*mode, error) {
 		}
 	}
 	return m.multistart(ctx)
+}
+
+// besideSaddle returns a start to either side of a function's prior mean, if the readings depend
+// on the function only to second order there, as on its square. No step would leave that point.
+func (m *mode) besideSaddle(ctx context.Context) (sides []*mode) {
+	m.blocks.each(func(b block, at, n, _, _ int) {
+		flat := func(c *mode) bool { return vec.RMS(c.jacobian.Data[at*c.jacobian.Cols:(at+n)*c.jacobian.Cols]) == 0 }
+		if b.Series == nil || len(m.terms) == 0 || sides != nil || !flat(m) {
+			return
+		}
+		for _, sign := range []float64{1, -1} {
+			v := slices.Clone(m.v)
+			vec.Scale(v[at:at+b.law.Space.Dim()], sign*b.Series.Amplitude, regression.Constant(b.Degree, b.Levels))
+			side, err := m.clone().moved(ctx, v)
+			if err != nil || side.linearise() != nil || flat(side) {
+				sides = nil
+				return
+			}
+			sides = append(sides, side)
+		}
+	})
+	return sides
 }
 
 // multistart descends from the centre of the prior, and then from the best of many draws of the unknown
