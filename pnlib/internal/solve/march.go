@@ -214,6 +214,12 @@ func (r *run) advance(outlines []outline, previous *piece, start guess, now floa
 		allowed := r.damping(end) * math.Sqrt(max((end-now)/r.bounds.width(axis), 0.03))
 		inTime := r.splitMisfit(p, &d, allowed)
 		factor := math.Pow(0.4*allowed/inTime, 1/float64(p.cells[0].degree))
+		if math.IsNaN(factor) { // the misfit of a state that has all but vanished can overflow
+			if *step, from = (end-now)/4, start; shortest {
+				break
+			}
+			continue
+		}
 		if d.total <= allowed && inTime <= allowed {
 			if r.dim > 1 && factor > 1 {
 				factor *= math.Sqrt(factor) // fine structure mostly dies out as the steps go on
