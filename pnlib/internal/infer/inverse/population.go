@@ -17,7 +17,7 @@ const walkers = 500
 // few is the most unknowns that walkers explore quickly.
 const few = 8
 
-// population holds a mode's walkers. Their coordinates are whitened by its Gaussian or, if wide, by the prior.
+// population holds a mode's walkers. Their coordinates are whitened by its Gaussian or, if wide, by the law of its spreads.
 type population struct {
 	*smc.Population
 	wide bool
@@ -36,7 +36,7 @@ func (e *exact) population(ctx context.Context, k, budget int) (_ *population, e
 		plan.Target = e.restrict(c, true, c.logDensity(ctx))
 		p.Population, err = smc.Temper(ctx, plan)
 	}
-	// From the prior they can miss a narrow mode, and then find too little mass.
+	// From a wide start they can miss a narrow mode, and then find too little mass.
 	if wide := *p; !p.wide || errors.Is(err, smc.ErrLost) || err == nil && p.LogEvidence+c.occam < c.logEvidence-2 {
 		p.wide, plan.Target = false, e.restrict(c, false, c.logDensity(ctx))
 		if !plan.Cheap && len(c.v)*c.terms.rows() < 1<<17 {
@@ -60,7 +60,7 @@ func (e *exact) population(ctx context.Context, k, budget int) (_ *population, e
 }
 
 // ridged reports whether the posterior of a few unknowns bends away from its Gaussian. Walkers that start from that would not reach
-// the ends of such a ridge, so they start from the prior. Where solves are slow, that is only for a direction that the data leave open.
+// the ends of such a ridge, so they start wide. Where solves are slow, that is only for a direction that the data leave open.
 func (c *component) ridged(ctx context.Context) bool {
 	if len(c.v) > few || c.factor.dual || vec.Sum(c.factor.shares()) < 0.25 && c.budget() < 80*walkers {
 		return false
@@ -71,13 +71,24 @@ func (c *component) ridged(ctx context.Context) bool {
 	return !(deviation(logs) < 2)
 }
 
-// whitened turns columns of v/scale into the coordinates in which the mode's Gaussian is standard.
+// spreads returns the deviations of a law that holds a ridge however it bends, as shares of the prior's. Its coordinates are
+// independent, and several times as wide as the Gaussian's marginals. A vague prior itself would waste solves on wild equations.
+func (m *mode) spreads() []float64 {
+	spreads := m.factor.shares()
+	for i, share := range spreads {
+		spreads[i] = min(1, 5*math.Sqrt(share))
+	}
+	return spreads
+}
+
+// whitened turns the columns of coordinates in which that law is standard into those in which the mode's Gaussian is.
 func (m *mode) whitened(u dense.Matrix) dense.Matrix {
-	w := dense.New(u.Rows, u.Cols)
+	w, spreads := dense.New(u.Rows, u.Cols), m.spreads()
 	for i := range w.Rows {
 		for k := i; k < w.Rows; k++ {
-			vec.Axpy(w.Row(i), m.factor.l.At(k, i), u.Row(k), w.Row(i))
-			vec.Affine(w.Row(i), 1, w.Row(i), -m.factor.l.At(k, i)*m.v[k]/m.scale[k])
+			l := m.factor.l.At(k, i) * spreads[k]
+			vec.Axpy(w.Row(i), l, u.Row(k), w.Row(i))
+			vec.Affine(w.Row(i), 1, w.Row(i), -l*spreads[k]*m.v[k]/m.scale[k]) // the centre nears the prior's as the width does
 		}
 	}
 	return w
@@ -92,7 +103,9 @@ func (e *exact) restrict(c *component, wide bool, density smc.Target) smc.Target
 		}
 		logs := density(w)
 		if wide {
-			vec.Affine(logs, 1, logs, c.factor.logDet()/2)
+			spreads := c.spreads()
+			vec.Log(spreads, spreads)
+			vec.Affine(logs, 1, logs, c.factor.logDet()/2+vec.Sum(spreads))
 		}
 		for _, other := range e.components {
 			if other == c || other.branch != c.branch || len(other.v) != len(c.v) {

@@ -24,9 +24,9 @@ func (m *mode) branches(ctx context.Context) (branches []*mode, _ error) {
 	solutions, err := solve.Solve(ctx, m.system(), m.blocks.theta(m.v), m.accuracy)
 	// The centre may lie where there is no solution, although much of the prior does not.
 	if stuck := (*solve.ConvergenceError)(nil); errors.As(err, &stuck) && len(m.v) > 0 {
-		draws := laplace.Normals(len(m.v), 0, 2, 3).T()
+		draws := laplace.Normals(len(m.v), 0, 2+2*len(m.blocks.scalars()), 3).T()
 		for j := 0; j < 2*draws.Rows && solutions == nil && ctx.Err() == nil; j++ {
-			vec.Scale(m.v, float64(1-j%2*2)*(1+float64(j/2)), draws.Row(j/2))
+			vec.Scale(m.v, float64(1-j%2*2)*min(1+float64(j/2), 2), draws.Row(j/2))
 			vec.Mul(m.v, m.v, m.scale)
 			solutions, _ = solve.Solve(ctx, m.system(), m.blocks.theta(m.v), m.accuracy)
 		}
