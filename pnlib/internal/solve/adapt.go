@@ -131,6 +131,7 @@ func (r *run) adapt(p *piece) (*Solution, error) {
 		}
 		// A null function that the mesh only approximates shows as a least singular value that falls with the degree.
 		v, sigma := fine[0].lin.weakest()
+		fine[0].sigma = sigma
 		if sigma < 0.03 {
 			_, coarse := p.lin.weakest()
 			if sigma < coarse/2 {

@@ -198,7 +198,7 @@ func derivative(order uint8, degree int) dense.Matrix {
 		defer space.release()
 		lower := space.rawMatrix(size, size)
 		for range order {
-			assign(lower, m)
+			dense.Copy(lower, m)
 			clear(m.Row(0))
 			for k := 1; k < size; k++ {
 				vec.Axpy(m.Row(k), float64(2*k-1), lower.Row(k-1), m.Row(max(k-2, 0)))

@@ -39,7 +39,7 @@ func (l *linearisation) newBorder() *border {
 	changes, count := l.step(slopes), slopes.Rows
 	left := l.leftOver(changes, slopes, space)
 	factor := space.matrix(count, left.Cols+count)
-	assign(factor, left)
+	dense.Copy(factor, left)
 	for k := range count {
 		vec.Mul(left.Row(k), slopes.Row(k)[first:], l.weights[first:])
 		factor.Set(k, left.Cols+k, ridge*vec.Norm(left.Row(k)))
@@ -58,7 +58,7 @@ func (l *linearisation) newBorder() *border {
 // leftOver returns the links' weighted residuals after some steps. Those of the cells do not depend on the expansion.
 func (l *linearisation) leftOver(steps, r dense.Matrix, space *scratch) dense.Matrix {
 	first, after := l.links[0].at, space.rawMatrix(r.Rows, r.Cols)
-	assign(after, r)
+	dense.Copy(after, r)
 	l.addTies(after, steps, dense.Matrix{})
 	left := columns(after, first, r.Cols-first)
 	scaleColumns(left, l.weights[first:])

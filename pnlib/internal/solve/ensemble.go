@@ -101,10 +101,10 @@ func (s *Solution) Steer(ctx context.Context, lambdas dense.Matrix, by Steering)
 			r := t.levelledResidual(own, before, trial.thetas, s.leveller())
 			t.addTies(r, dense.Matrix{}, change)
 			before, change = own, t.step(r)
-			assign(columns(steps, t.coefficients.at, t.size), change)
+			dense.Copy(columns(steps, t.coefficients.at, t.size), change)
 		}
 		accumulate(trial.c, 1, columns(steps, 0, n))
-		assign(columns(steps, n, m), by.Correct(draws, columns(at, n, m), trial))
+		dense.Copy(columns(steps, n, m), by.Correct(draws, columns(at, n, m), trial))
 		dense.MulAdd(columns(steps, 0, n), columns(steps, n, m), effects)
 		return steps
 	}
@@ -122,7 +122,7 @@ func (s *Solution) Steer(ctx context.Context, lambdas dense.Matrix, by Steering)
 			lost[j] = finite(squares(points.Row(j)[:n]))
 		}
 	})
-	assign(lambdas, columns(points, n, m))
+	dense.Copy(lambdas, columns(points, n, m))
 	return &Ensemble{s, by.Thetas(all, lambdas), columns(points, 0, n).Clone()}, lost
 }
 
@@ -203,7 +203,7 @@ func (e *Ensemble) Exists(j int) bool { return finite(squares(e.c.Row(j))) }
 // Set replaces a solution by one of another ensemble on the same mesh.
 func (e *Ensemble) Set(j int, other *Ensemble, k int) {
 	copy(e.c.Row(j), other.c.Row(k))
-	assign(columns(e.thetas, j, 1), columns(other.thetas, k, 1))
+	dense.Copy(columns(e.thetas, j, 1), columns(other.thetas, k, 1))
 }
 
 // Pick returns some of the solutions, which may repeat.

@@ -35,7 +35,7 @@ func (s *Solution) compare(fine []*piece) *estimate {
 	}
 	whole, c := join(differences)
 	vec.Scale(c, shortfall(s.pieces, fine), c)
-	e := &estimate{layout: whole, c: c, floor: fine[len(fine)-1].floor()}
+	e := &estimate{layout: whole, c: c, floor: fine[len(fine)-1].floor(s.pieces[len(fine)-1])}
 	if len(s.theta) > 0 && !s.system.marching {
 		e.finer = s.run(context.Background(), s.theta).solution(fine).memoise()
 	}
@@ -69,12 +69,15 @@ func shortfall(pieces, fine []*piece) float64 {
 }
 
 // floor estimates, for each state, the error that a finer solution may share with a coarser one.
-func (p *piece) floor() []float64 {
+func (p *piece) floor(coarse *piece) []float64 {
 	floor := p.rounding()
 	if p.dim > 1 && !p.marching && len(p.series) == 0 {
 		// Some share of the misfit falls on the function that the equations notice least, such as a constant under conditions on the flux.
-		const share = 0.15
-		_, sigma := p.lin.weakest()
+		// It is the larger, the less the higher degree has gained.
+		share, sigma := min(max(0.15, p.misfit/(coarse.misfit+1e-300)), 1), p.sigma
+		if sigma == 0 {
+			_, sigma = p.lin.weakest()
+		}
 		vec.Scale(floor, share*math.Sqrt(p.misfit)/max(sigma, singular), p.scale)
 	}
 	return floor

@@ -80,7 +80,7 @@ func (f *frontal) eliminate(cells []int, own int, parts []*block, g *graph) *blo
 		row := 0
 		for _, c := range b.cells {
 			size := f.unknowns[c].size
-			assign(columns(band(m, g.place[c], size), at, b.size), band(b.matrix, row, size))
+			dense.Copy(columns(band(m, g.place[c], size), at, b.size), band(b.matrix, row, size))
 			row += size
 		}
 		if at += b.size; b.room != nil {
@@ -94,7 +94,7 @@ func (f *frontal) eliminate(cells []int, own int, parts []*block, g *graph) *blo
 	}
 	fr.q = factorLQ(m, reflections, nil)
 	fr.l = dense.New(height, fr.pivots)
-	assign(fr.l, columns(m, 0, fr.pivots))
+	dense.Copy(fr.l, columns(m, 0, fr.pivots))
 	for _, c := range cells[:own] {
 		for i := range f.unknowns[c].size {
 			liftPivot(fr.l, g.place[c]+i, g.scale[c])
@@ -156,7 +156,7 @@ func (f *frontal) solve(work dense.Matrix) dense.Matrix {
 		fr.q.apply(b)
 		spans = f.spans(spans, fr.cells[:fr.own])
 		scatter(y, spans, b)
-		assign(columns(work, fr.output.at, fr.output.size), columns(b, fr.pivots, fr.output.size))
+		dense.Copy(columns(work, fr.output.at, fr.output.size), columns(b, fr.pivots, fr.output.size))
 	}
 	for i := len(f.fronts) - 1; i >= 0; i-- {
 		fr := &f.fronts[i]
@@ -192,7 +192,7 @@ func (f *frontal) solveT(g dense.Matrix) dense.Matrix {
 		fr := &f.fronts[i]
 		spans = f.spans(spans, fr.cells[:fr.own])
 		b := gather(&room, g, spans, fr.width)
-		assign(columns(b, fr.pivots, fr.output.size), columns(work, fr.output.at, fr.output.size))
+		dense.Copy(columns(b, fr.pivots, fr.output.size), columns(work, fr.output.at, fr.output.size))
 		fr.q.undo(b)
 		scatter(work, fr.inputs, b)
 	}

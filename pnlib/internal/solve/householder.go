@@ -167,6 +167,6 @@ func transposed(b dense.Matrix, do func(dense.Matrix)) {
 	} else if b.Cols > 0 {
 		t := b.T()
 		do(t)
-		assign(b, t.T())
+		dense.Copy(b, t.T())
 	}
 }

@@ -219,7 +219,7 @@ func (l *linearisation) step(r dense.Matrix) dense.Matrix {
 	defer space.release()
 	work := space.matrix(r.Rows, l.squares.width())
 	rest := columns(work, 0, l.length)
-	assign(rest, r)
+	dense.Copy(rest, r)
 	l.addTies(rest, change, dense.Matrix{})
 	scaleColumns(rest, l.weights)
 	y := l.squares.solve(work)

@@ -29,12 +29,6 @@ func band(m dense.Matrix, from, count int) dense.Matrix {
 	return dense.Matrix{Rows: count, Cols: m.Cols, Stride: m.Stride, Data: m.Data[from*m.Stride:]}
 }
 
-func assign(dst, src dense.Matrix) {
-	for i := range src.Rows {
-		copy(dst.Row(i), src.Row(i))
-	}
-}
-
 // accumulate adds s·src to dst.
 func accumulate(dst dense.Matrix, s float64, src dense.Matrix) {
 	if dst.Stride == dst.Cols && src.Stride == dst.Cols && dst.Rows > 1 {

@@ -102,7 +102,7 @@ func (n *nodes) orthogonalise() {
 	dense.DotsLowerAdd(n.mass, table, table)
 	if dense.Cholesky(context.Background(), n.mass) != nil || n.conditioning() < gramPivot {
 		q := factorLQ(table, table.Rows, space)
-		assign(n.mass, columns(table, 0, table.Rows))
+		dense.Copy(n.mass, columns(table, 0, table.Rows))
 		n.orthonormal = q.rows(table.Rows, table.Cols)
 		scaleColumns(n.orthonormal, n.root)
 	}

@@ -116,7 +116,7 @@ func (n *nodes) expand(out, c dense.Matrix, factors []dense.Matrix) {
 	for lo := 0; lo < c.Rows; lo += n.rowsAtOnce() {
 		rows := min(n.rowsAtOnce(), c.Rows-lo)
 		space.reset()
-		assign(band(out, lo, rows), dense.Of(rows, out.Cols, contract(toTensors(band(c, lo, rows), len(n.xi), n.degree, space), factors, space)))
+		dense.Copy(band(out, lo, rows), dense.Of(rows, out.Cols, contract(toTensors(band(c, lo, rows), len(n.xi), n.degree, space), factors, space)))
 	}
 }
 

@@ -86,6 +86,7 @@ type piece struct {
 	tolerance []float64
 	working   []float64 // the tolerance for Newton's method and the misfit
 	misfit    float64   // the sum of squares, in the states' scales
+	sigma     float64   // the misfit of the weakest function, or 0 if that is not yet known
 	probes    []*probe
 	scale     []float64 // of the states
 	fresh     bool      // the linearisation is at c

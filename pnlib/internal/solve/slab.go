@@ -154,8 +154,8 @@ func (s *system) momentsIn(rows dense.Matrix, k *cell, space *scratch) dense.Mat
 func (s *system) putMoments(rows dense.Matrix, k *cell, equation int, moments dense.Matrix) {
 	if s.States > 1 {
 		exact, loose := s.momentSpans(k, equation)
-		assign(columns(rows, exact.at, exact.size), columns(moments, 0, exact.size))
-		assign(columns(rows, loose.at, loose.size), columns(moments, exact.size, loose.size))
+		dense.Copy(columns(rows, exact.at, exact.size), columns(moments, 0, exact.size))
+		dense.Copy(columns(rows, loose.at, loose.size), columns(moments, exact.size, loose.size))
 	}
 }
 

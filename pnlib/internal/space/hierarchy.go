@@ -199,7 +199,7 @@ func (h *Hierarchy) Multilevel(first int, x dense.Matrix, add func(sum dense.Mat
 		for k, mark := first, pad.used; k < len(h.levels); k, pad.used = k+1, mark {
 			add(sum, lo, k, pad.kronecker(h.toMultilevel(k), x.View(h.starts[k], lo, h.Size(k), width)), h.places[k])
 		}
-		copyRows(x.View(0, lo, n, width), sum)
+		dense.Copy(x.View(0, lo, n, width), sum)
 	})
 	return dense.Matrix{Rows: n, Cols: x.Cols, Stride: x.Stride, Data: x.Data[:min(len(x.Data), n*x.Stride)]}
 }
@@ -237,7 +237,7 @@ func (h *Hierarchy) SumT(weights []float64, theta dense.Matrix) dense.Matrix {
 			for i, place := range h.places[k] {
 				vec.Scale(part.Row(i), weight, theta.Row(place)[lo:])
 			}
-			copyRows(x.View(h.starts[k], lo, part.Rows, width), kronecker(pad.take, transposes(h.toMultilevel(k)), part))
+			dense.Copy(x.View(h.starts[k], lo, part.Rows, width), kronecker(pad.take, transposes(h.toMultilevel(k)), part))
 		}
 	})
 	return x

@@ -41,18 +41,8 @@ func (p *pad) compact(x dense.Matrix) dense.Matrix {
 		return x
 	}
 	out := dense.Of(x.Rows, x.Cols, p.take(x.Rows*x.Cols))
-	copyRows(out, x)
+	dense.Copy(out, x)
 	return out
-}
-
-func copyRows(to, from dense.Matrix) {
-	if to.Stride == to.Cols && from.Stride == to.Cols {
-		copy(to.Data[:to.Rows*to.Cols], from.Data)
-		return
-	}
-	for i := range to.Rows {
-		copy(to.Row(i), from.Row(i))
-	}
 }
 
 // kronecker multiplies x, which may have gaps, by the Kronecker product of the factors, to and fro between two pieces.
@@ -62,7 +52,7 @@ func (p *pad) kronecker(factors []linear, x dense.Matrix) dense.Matrix {
 		most *= max(f.rows, f.cols)
 	}
 	last, other := p.take(most), p.take(most)
-	copyRows(dense.Of(x.Rows, x.Cols, last), x)
+	dense.Copy(dense.Of(x.Rows, x.Cols, last), x)
 	return kronecker(func(size int) []float64 {
 		last, other = other, last
 		return last[:size]

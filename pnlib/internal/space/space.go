@@ -242,7 +242,7 @@ func inPanels(rows, cols int, visit func(pad *pad, lo, width int)) {
 // transformPanels writes to out, which may be x, and returns it.
 func transformPanels(out dense.Matrix, factors []linear, x dense.Matrix) dense.Matrix {
 	inPanels(x.Rows, x.Cols, func(pad *pad, lo, width int) {
-		copyRows(out.View(0, lo, out.Rows, width), pad.kronecker(factors, x.View(0, lo, x.Rows, width)))
+		dense.Copy(out.View(0, lo, out.Rows, width), pad.kronecker(factors, x.View(0, lo, x.Rows, width)))
 	})
 	return out
 }

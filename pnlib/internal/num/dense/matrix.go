@@ -120,3 +120,14 @@ func Beside(parts ...Matrix) Matrix {
 	}
 	return out
 }
+
+// Copy writes each row of src to the start of the same row of dst.
+func Copy(dst, src Matrix) {
+	if dst.Stride == src.Cols && src.Stride == src.Cols {
+		copy(dst.Data[:src.Rows*src.Cols], src.Data)
+		return
+	}
+	for i := range src.Rows {
+		copy(dst.Row(i), src.Row(i))
+	}
+}

@@ -53,9 +53,7 @@ func (o operand) copyTo(to Matrix) {
 		transpose(to, o.Matrix)
 		return
 	}
-	for i := range o.Rows {
-		copy(to.Row(i), o.Row(i))
-	}
+	Copy(to, o.Matrix)
 }
 
 // strips is a packed matrix: each run of stripWidth columns is contiguous.

@@ -46,7 +46,10 @@ func (k Key) Unless(lost bool) Key { return Key{k.sum, k.lost || lost} }
 
 // with hashes a single value after the key so far, so no two sequences run together.
 func (k Key) with(tag byte, value []byte) Key {
-	return Key{sha256.Sum256(append(append(k.sum[:], tag), value...)), k.lost}
+	if k.lost {
+		return k
+	}
+	return Key{sum: sha256.Sum256(append(append(k.sum[:], tag), value...))}
 }
 
 // Text appends a string.
@@ -55,7 +58,9 @@ func (k Key) Text(s string) Key { return k.with('s', []byte(s)) }
 // Values appends values that fmt prints in full.
 func (k Key) Values(values ...any) Key {
 	for _, v := range values {
-		k = k.Text(fmt.Sprint(v))
+		if !k.lost {
+			k = k.Text(fmt.Sprint(v))
+		}
 	}
 	return k
 }

@@ -31,7 +31,8 @@ func (b *block) parse(h *Header) {
 
 // parseRecords reads rows of any form, and names the first fault.
 func (b *block) parseRecords(h *Header) error {
-	r := newReader(b.text, h.separator)
+	r, done := newReader(b.text, h.separator)
+	defer done()
 	for {
 		cells, err := r.Read()
 		if err != nil {

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/csv"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -20,15 +22,20 @@ const maxUnitRows = 2
 // separators are tried in turn. A space stands for any run of spaces and tabs.
 const separators = ",;\t "
 
-// newReader reads records of any length from text.
-func newReader(text []byte, separator byte) *csv.Reader {
+// buffers spares each line near the top a buffer of its own, which would cost a small file more than its rows do.
+var buffers = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
+
+// newReader reads records of any length from text, until done is called.
+func newReader(text []byte, separator byte) (_ *csv.Reader, done func()) {
 	if separator == ' ' {
 		text = bytes.ReplaceAll(text, []byte{'\t'}, []byte{' '})
 	}
-	r := csv.NewReader(bytes.NewReader(text))
+	buffer := buffers.Get().(*bufio.Reader) //nolint:forcetypeassert // the pool holds nothing else
+	buffer.Reset(bytes.NewReader(text))
+	r := csv.NewReader(buffer)
 	r.Comma, r.FieldsPerRecord, r.ReuseRecord = rune(separator), -1, true
 	r.TrimLeadingSpace = separator != '\t' // which would swallow empty cells
-	return r
+	return r, func() { buffers.Put(buffer) }
 }
 
 // line is a line near the top of a file.
@@ -39,7 +46,8 @@ type line struct {
 
 // cells splits a line leniently, since it may be a title.
 func (l line) cells(separator byte) []string {
-	r := newReader(l.text, separator)
+	r, done := newReader(l.text, separator)
+	defer done()
 	r.LazyQuotes = true
 	cells, _ := r.Read()
 	return cells
@@ -61,7 +69,7 @@ func filled(cells []string) []string {
 func (l line) numbers(n int) (separator byte, count int) {
 	// Commas come last: "0,5 1,5" is two numbers.
 	for _, separator := range []byte(";\t ,") {
-		if n > 1 && !bytes.ContainsAny(l.text, string(separator)+"\t") { // a reader takes 4 kB, for each of many lines
+		if n > 1 && !bytes.ContainsAny(l.text, string(separator)+"\t") {
 			continue
 		}
 		cells := filled(l.cells(separator))
@@ -74,14 +82,14 @@ func (l line) numbers(n int) (separator byte, count int) {
 }
 
 // headOf returns the first lines that are not blank.
-func headOf(text []byte) (lines []line) {
-	number, end := 0, 0
+func headOf(text []byte) []line {
+	lines, number, end := make([]line, 0, headLines), 0, 0
 	for text := range bytes.Lines(text) {
 		if len(lines) == headLines {
 			break
 		}
 		number, end = number+1, end+len(text)
-		if strings.Trim(trim(string(text)), separators+`"`) != "" {
+		if bytes.ContainsAny(text, "0123456789") || strings.Trim(trim(string(text)), separators+`"`) != "" {
 			lines = append(lines, line{text, number, end})
 		}
 	}
