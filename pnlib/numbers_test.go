@@ -78,3 +78,18 @@ func TestAFieldsDerivativesAreResolved(t *testing.T) {
 		wantWithin(t, "the mean", sure(post.Mean().At(x[i]))(t), means[i], 0.18*sd)
 	}
 }
+
+// The equation also has a negative solution, which the readings rule out. With |u| in it, it has none.
+func TestASolutionThatIsRuledOutChangesNothing(t *testing.T) {
+	var evidences []float64
+	for _, text := range []string{"u_xx = m*u^4", "u_xx = m*u^3*abs(u)"} {
+		eq := pnlib.Equation{Equations: []string{text}, Domain: pnlib.UnitInterval, Boundary: pnlib.Sides{"xmin": "u = T", "xmax": pnlib.Neumann},
+			Unknown: pnlib.Priors{"m": pnlib.LogNormal(0, 1), "T": pnlib.Normal(1, 0.2)}}
+		post := eq.Posterior(pnlib.NewData([]float64{0.93, 0.82, 0.75, 0.7}, []float64{0.1, 0.3, 0.6, 0.9}).WithSigma(0.01), pnlib.Prior{}).Laplace()
+		if modes := sure(post.Modes())(t); len(modes) != 1 {
+			t.Errorf("%s has the modes %v", text, modes)
+		}
+		evidences = append(evidences, sure(post.Summary())(t).LogEvidence)
+	}
+	wantWithin(t, "the log evidence", evidences[0], evidences[1], 0.05)
+}

@@ -37,10 +37,16 @@ func newMixture(modes []*mode) *posterior.Mixture {
 	e.weights, total = normalise(logs)
 	mixture := e.mixture()
 	mixture.Bare = !e.components[0].normal()
-	// Each solution of the equations is as likely as another, before the data.
-	mixture.LogEvidence = total - math.Log(float64(modes[0].branchCount))
 	if f := modes[0].regression; f != nil {
-		mixture.LogEvidence += f.LogEvidence
+		// Each solution for the source is as likely as another, before the data.
+		mixture.LogEvidence = total - math.Log(float64(modes[0].branchCount)) + f.LogEvidence
+	} else {
+		// The branches' evidences are averaged by their probabilities, so that a solution which the readings rule out, such as a negative temperature, costs nothing.
+		shares := make([]float64, modes[0].branchCount+1)
+		for k, m := range modes {
+			shares[m.branch] += e.weights[k]
+		}
+		mixture.LogEvidence = total + math.Log(vec.Dot(shares, shares))
 	}
 	return truncate(e, mixture)
 }

@@ -128,8 +128,10 @@ func distinct(modes []*mode) []*mode {
 	slices.SortStableFunc(all, func(a, b *mode) int { return cmp.Compare(b.logEvidence, a.logEvidence) })
 	var kept []*mode
 	for _, m := range all {
-		if !slices.ContainsFunc(kept, m.within) {
+		if k := slices.IndexFunc(kept, m.within); k < 0 {
 			kept = append(kept, m)
+		} else if m.regression == nil { // a search strays towards the first solution
+			kept[k].branch = min(kept[k].branch, m.branch)
 		}
 	}
 	return slices.DeleteFunc(modes, func(m *mode) bool { return !slices.Contains(kept, m) })
@@ -137,14 +139,27 @@ func distinct(modes []*mode) []*mode {
 
 // within reports whether m is on another mode's branch, and within three of its standard deviations.
 func (m *mode) within(other *mode) bool {
-	if len(m.terms) == 0 || m.branch != other.branch {
+	if len(m.terms) == 0 || m.branch != other.branch && (m.regression != nil || len(m.blocks) != len(other.blocks)) {
 		return len(m.terms) > 0 && m.bends() && m.meets(other)
 	}
 	change := m.blocks.carry(m.v, other.blocks)
 	vec.Sub(change, change, other.v)
 	z, _ := standardised(dense.Product(dense.Of(1, len(change), change), other.jacobian).Data, other.noiseOf(other.sigmas))
 	vec.Div(change, change, other.scale)
-	return vec.Dot(z, z)+vec.Dot(change, change) < 9
+	return vec.Dot(z, z)+vec.Dot(change, change) < 9 && (m.branch == other.branch || m.strayedTo(other))
+}
+
+// strayedTo reports whether a search has left its branch for that of a mode nearby: that one's tangent leads to its solution.
+// The two sides of a fold can be as near, but their readings have opposite slopes.
+func (m *mode) strayedTo(other *mode) bool {
+	theta := other.blocks.theta(m.blocks.carry(m.v, other.blocks))
+	vec.Sub(theta, theta, other.solution.Theta())
+	linear := other.solution.Tangent(dense.Column(theta)).Solution(0)
+	if linear == nil || !(m.gap(m.solution, linear) <= 0.3*m.gap(linear, other.solution)+m.blur(m.solution)+other.blur(linear)) {
+		return false
+	}
+	a, b := m.blocks.carry(dense.Product(m.jacobian, dense.Column(m.weights)).Data, other.blocks), dense.Product(other.jacobian, dense.Column(m.weights)).Data
+	return vec.Dot(a, b) >= 0.7*vec.Norm(a)*vec.Norm(b)
 }
 
 // scalars returns the places in v of the unknown numbers.
