@@ -350,6 +350,9 @@ func (s *setting) parse(text string) (*expr.Expr, error) {
 
 // key appends the equation's content. It is lost if a Go function is part of it.
 func (s *setting) key(k cache.Key) cache.Key {
+	if k.Lost() {
+		return k
+	}
 	region, ok := s.Domain.Key()
 	k = k.Unless(!ok)
 	k = k.Values(region, s.Sides, s.Disc).Exprs(s.Operator, s.Lift)

@@ -87,6 +87,9 @@ func (c *fitCmd) Run(ctx context.Context, command *kong.Context) error {
 	}
 	var run fitRun
 	err := c.run(ctx, c.Problem, []string{c.Data}, []string{c.DrawsOut}, func(j job) error {
+		if err := j.readPoints(c.At); err != nil {
+			return err
+		}
 		run.job = j
 		return c.compute(&run)
 	})

@@ -18,3 +18,16 @@ func expectLive(bytes int64) {
 	debug.SetGCPercent(int(100 * (5*floorBytes/2 + min(bytes, 64<<20)) / goal))
 	runtime.AddCleanup(new(*byte), func(percent int) { debug.SetGCPercent(percent) }, 100)
 }
+
+// reserveStack, given −1, grows a new goroutine's stack at once and touches none of it. Each doubling under
+// deep calls would read those functions' tables from the binary, which takes a tenth of a small solve.
+//
+//go:noinline
+func reserveStack(i int) byte {
+	if i < 0 {
+		return 0
+	}
+	var frame [48 << 10]byte
+	frame[i/2] = 1
+	return frame[i]
+}

@@ -55,7 +55,15 @@ func (f *resultFlags) validate() error {
 	return errors.Join(checkExtension("--plot", f.Plot, figureExtensions...), checkExtension("--grid", f.Grid, ".csv", ".npz", ".vtk"))
 }
 
-// run reads a problem and its points, checks the outputs against the inputs, and computes until it is done or interrupted.
+// readPoints reads those to report, if a file is named.
+func (j *job) readPoints(path string) (err error) {
+	if path != "" {
+		j.at, j.observed, err = j.ReadTargets(path)
+	}
+	return err
+}
+
+// run reads a problem, checks the outputs against the inputs, and computes until it is done or interrupted.
 func (f *resultFlags) run(ctx context.Context, path string, inputs, outputs []string, compute func(job) error) error {
 	if f.NoCache {
 		if err := os.Setenv("PNLAB_CACHE", "off"); err != nil {
@@ -64,17 +72,13 @@ func (f *resultFlags) run(ctx context.Context, path string, inputs, outputs []st
 	}
 	work := func() (err error) {
 		j := job{began: time.Now()}
+		reserveStack(-1)
 		if j.Problem, err = problem.Read(path); err != nil {
 			return err
 		}
 		j.Solver.Context = ctx
 		if err = checkOutputs(slices.Concat(inputs, j.Files, []string{path, f.At}), append(outputs, f.Plot, f.Grid, f.Save)); err != nil {
 			return err
-		}
-		if f.At != "" {
-			if j.at, j.observed, err = j.ReadTargets(f.At); err != nil {
-				return err
-			}
 		}
 		return compute(j)
 	}

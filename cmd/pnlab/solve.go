@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -31,16 +32,30 @@ func (c *solveCmd) Run(ctx context.Context, command *kong.Context) error {
 		solution pnlib.Posterior
 		r        report
 	)
+	solving, stop := context.WithCancel(ctx)
+	defer stop()
 	err := c.run(ctx, c.Problem, nil, nil, func(j job) error {
 		accuracy := 0.0
 		if c.Accuracy != nil {
 			accuracy = *c.Accuracy
 		}
-		done, solution = j, j.Solution(accuracy)
+		// The points are read meanwhile, and a fault in them stops the solve.
+		j.Solver.Context = solving
+		solution = j.Solution(accuracy)
+		read := make(chan error, 1)
+		go func() {
+			reserveStack(-1)
+			err := j.readPoints(c.At)
+			if read <- err; err != nil {
+				stop()
+			}
+		}()
+		go func() {}() // the newest goroutine waits in a slot that other threads are slow to steal from
 		summary, err := solution.Summary()
-		if err != nil {
+		if err = cmp.Or(<-read, err); err != nil {
 			return err
 		}
+		done = j
 		r.Estimates, err = solution.Estimates(j.observed, j.at...)
 		r.Dimension, r.Notes, r.Kernels, r.SolveSeconds = summary.Dimension, summary.Notes, summary.Kernels, time.Since(j.began).Seconds()
 		return err

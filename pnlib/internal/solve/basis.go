@@ -151,8 +151,9 @@ func evaluateAt(out, c []float64, degree int, order expr.Index, xi [][]float64) 
 	defer kept.release()
 	defer space.release()
 	tensor := toTensors(single(c), dim, degree, kept)
-	for lo := 0; lo < len(out); lo += pointsAtOnce {
-		hi := min(lo+pointsAtOnce, len(out))
+	most := byDim(dim, pointsAtOnce/2, pointsAtOnce, pointsAtOnce) // on a line the table then fits the scratch's own space
+	for lo := 0; lo < len(out); lo += most {
+		hi := min(lo+most, len(out))
 		space.reset()
 		sums := space.rawMatrix(len(tensor)/side, hi-lo)
 		dense.Mul(sums, dense.Of(sums.Rows, side, tensor), legendre(degree, int(order[dim-1]), xi[dim-1][lo:hi], space))
@@ -187,34 +188,41 @@ func addSumsAt(c, values []float64, degree int, xi [][]float64) {
 	addTensors(single(c), tensor.Data, dim, degree)
 }
 
-var derivatives memo[[2]uint8, dense.Matrix]
-
-// derivative returns the coefficients (columns) of a derivative of each Legendre polynomial (rows), up to a degree at least.
-func derivative(order uint8, degree int) dense.Matrix {
-	size := min((degree+8)&^7, maxDegree) + 1
-	return derivatives.get([2]uint8{order, uint8(size)}, func() dense.Matrix {
-		// Without their scales the coefficients are integers, which the recurrence P′ₖ = P′ₖ₋₂ + (2k−1)·Pₖ₋₁ keeps exact.
-		m, space := dense.Identity(size), borrow()
-		defer space.release()
-		lower := space.rawMatrix(size, size)
-		for range order {
-			dense.Copy(lower, m)
-			clear(m.Row(0))
-			for k := 1; k < size; k++ {
-				vec.Axpy(m.Row(k), float64(2*k-1), lower.Row(k-1), m.Row(max(k-2, 0)))
+// addLegendreDerivative adds the coefficients (columns) of a multiple of a derivative of each Legendre polynomial (rows).
+func addLegendreDerivative(out dense.Matrix, order int, factor float64) {
+	for r := 1; r < order; r++ {
+		factor /= float64(2 * r)
+	}
+	for k := order; k < out.Rows; k++ {
+		row := out.Row(k)
+		if order == 0 {
+			row[k] += factor
+		}
+		for j := k - order; j >= 0 && order > 0; j -= 2 {
+			v := factor * oddRoots[k] * oddRoots[j]
+			for shift := 2 - order; shift < order; shift += 2 {
+				v *= float64((k - j + shift) * (k + j + 1 + shift))
 			}
+			row[j] += v
 		}
-		for k := range size {
-			vec.Div(m.Row(k), m.Row(k), oddRoots[:size])
-		}
-		return dense.ScaleRows(m, oddRoots[:size])
+	}
+}
+
+var derivatives memo[uint8, dense.Matrix]
+
+// derivative returns that matrix up to the highest degree.
+func derivative(order uint8) dense.Matrix {
+	return derivatives.get(order, func() dense.Matrix {
+		m := dense.New(maxDegree+1, maxDegree+1)
+		addLegendreDerivative(m, int(order), 1)
+		return m
 	})
 }
 
 // addDerivative adds the coefficients (columns) of a multiple of a derivative of each basis function (rows).
 func addDerivative(out dense.Matrix, dim, degree int, order expr.Index, factor float64) {
 	if dim == 1 {
-		accumulate(out, factor, derivative(order[0], degree).View(0, 0, out.Rows, out.Cols))
+		addLegendreDerivative(out, int(order[0]), factor)
 		return
 	}
 	var (
@@ -222,7 +230,7 @@ func addDerivative(out dense.Matrix, dim, degree int, order expr.Index, factor f
 		steps = [3]int{maxDegree + 1, maxDegree + 1, maxDegree + 1} // between the degrees that a derivative holds
 	)
 	for a, times := range order {
-		if along[a] = derivative(times, degree); times > 0 {
+		if along[a] = derivative(times); times > 0 {
 			steps[a] = 2
 		}
 	}

@@ -12,10 +12,11 @@ import (
 // scratch hands out temporary space to one goroutine. Most solves are short, and
 // would otherwise spend a third of their time on fresh memory. A nil scratch allocates.
 type scratch struct {
-	own     [1 << 11]float64
 	room    []float64 // what is left of own, or of the last block
 	blocks  []*[]float64
 	headers [][]float64
+	_       [48]byte // keeps own on a cache line
+	own     [1 << 11]float64
 }
 
 // Large requests share a few blocks, so that each scratch does not touch as much fresh memory as the greediest.

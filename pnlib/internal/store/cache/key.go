@@ -33,7 +33,7 @@ type Key struct {
 var NoKey = Key{lost: true}
 
 // NewKey starts the key of a kind of result. If the cache is off it is lost, which spares the hashing.
-func NewKey(kind string) Key { return Fingerprint(kind).Unless(Dir() == "") }
+func NewKey(kind string) Key { return Key{lost: Dir() == ""}.Text(kind) }
 
 // Fingerprint starts a key that serves as an identity, whether or not the cache is on.
 func Fingerprint(kind string) Key { return Key{}.Text(kind) }
