@@ -38,34 +38,37 @@ func factorLQ(a dense.Matrix, pivots int, space *scratch) orthogonal {
 func (p panel) factor(a dense.Matrix) {
 	space := borrow()
 	defer space.release()
-	room := space.raw(panelSize)
+	dots, taus := space.raw(panelSize), space.raw(panelSize)
 	for i := range a.Rows {
-		row, v, y := a.Row(i)[i:], p.v.Row(i), p.y.Row(i)
+		row, v := a.Row(i)[i:], p.v.Row(i)[i:]
 		length := math.Sqrt(vec.Dot(row, row))
-		if length == 0 {
+		if taus[i] = 1; length == 0 {
 			continue
 		}
 		diagonal := -math.Copysign(length, row[0])
-		tau := (diagonal - row[0]) / diagonal
-		vec.Scale(v[i:], 1/(row[0]-diagonal), row)
-		v[i] = 1
+		taus[i] = (diagonal - row[0]) / diagonal
+		vec.Scale(v, 1/(row[0]-diagonal), row)
+		v[0] = 1
 		clear(row)
 		row[0] = diagonal
-
-		vec.Scale(y, -tau, v)
 		if below := a.Rows - i - 1; below > 0 {
-			rest, dots := a.View(i+1, i, below, a.Cols-i), dense.Of(below, 1, room)
-			clear(room)
-			dense.DotsAdd(dense.Of(1, below, room), single(y[i:]), rest)
-			dense.MulAdd(rest, dots, single(v[i:]))
-		}
-		if i > 0 {
-			dots := dense.Of(1, i, room)
-			clear(room)
-			dense.DotsAdd(dots, single(y[i:]), p.v.View(0, i, i, a.Cols-i))
-			dense.MulAdd(single(y), dots, p.y.View(0, 0, i, a.Cols))
+			rest := a.View(i+1, i, below, a.Cols-i)
+			clear(dots)
+			dense.DotsAdd(dense.Of(1, below, dots), single(v), rest)
+			for j := range below {
+				dots[j] *= -taus[i]
+			}
+			dense.MulAdd(rest, dense.Of(below, 1, dots), single(v))
 		}
 	}
+	// Each row of Y is −τ times that of V plus the earlier ones' share, which is one triangular solve.
+	gram := space.matrix(a.Rows, a.Rows)
+	dense.DotsLowerAdd(gram, p.v, p.v)
+	for i := range a.Rows {
+		gram.Set(i, i, 1/taus[i])
+	}
+	accumulate(p.y, -1, p.v)
+	dense.SolveLower(gram, p.y)
 }
 
 // reflect adds (b·leftᵀ)·right to b.
