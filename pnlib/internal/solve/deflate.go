@@ -54,8 +54,8 @@ func (r *run) scatter(g guess) *Solution {
 	return s.solutions[0]
 }
 
-// deflate returns a solution, followed by the others that it finds. A thorough search also looks about a plain guess.
-func (r *run) deflate(first *Solution, plain guess, thorough bool) ([]*Solution, error) {
+// deflate returns a solution, followed by the others that it finds. With some effort it also looks about a plain guess.
+func (r *run) deflate(first *Solution, plain guess, effort int) ([]*Solution, error) {
 	if r.monotone(first.pieces[0]) {
 		return []*Solution{first}, nil
 	}
@@ -71,31 +71,33 @@ func (r *run) deflate(first *Solution, plain guess, thorough bool) ([]*Solution,
 	if err == nil && r.goal.relative > 5*s.goal.relative {
 		s.sharp = []*piece{p}
 	}
-	if thorough && !r.implicit && !r.algebraic() {
-		s.effort = s.budget
+	if !r.implicit && !r.algebraic() {
+		s.effort = effort * s.budget
 	}
+	s.budget *= max(1, effort)
+	enough := mostSolutions * min(max(1, effort), 3)
 	// Each solution is the centre of new starts. On a line, so is each fold.
-	patience := byDim(r.dim, 40, 12, 5)
+	patience := effort * byDim(r.dim, 40, 12, 5)
 	for k, folds := 0, 0; k < len(s.centres); k++ {
-		s.descendAbout(s.centres[k], patience, mostSolutions)
+		s.descendAbout(s.centres[k], patience, enough)
 		if c := s.mesh.fill(plain); k == 0 && s.metric != nil && s.metric.apart(c, s.known) > s.bend { // the first solution may be far from all others
 			s.add(s.descend(start{c, s.metric.scale, 2 * s.bend}))
-			s.descendAbout(c, patience, mostSolutions)
+			s.descendAbout(c, patience, enough)
 		}
 		starts := s.starts(s.centres[k])
 		if k == 0 && starts != nil {
 			starts = slices.Concat(s.opposed(p.c, starts[0]), s.relaxed(p.c, starts[0]), starts)
 		}
-		for ; len(starts) > 0 && s.budget > 0 && len(s.solutions) < mostSolutions && r.ctx.Err() == nil; starts = starts[1:] {
+		for ; len(starts) > 0 && s.budget > 0 && len(s.solutions) < enough && r.ctx.Err() == nil; starts = starts[1:] {
 			if s.add(s.newton(starts[0])) {
 				starts = append(starts, starts[0]) // with this root deflated, it may lead to another
 			}
 		}
 		for ; r.dim == 1 && k+1 == len(s.centres) && folds < len(s.ends); folds++ {
-			s.descendAbout(s.ends[folds].c, patience, mostSolutions)
+			s.descendAbout(s.ends[folds].c, patience, enough)
 		}
 	}
-	first.folds = s.folds
+	first.folds, first.searched = s.folds, true
 	return s.solutions, r.ctx.Err()
 }
 

@@ -21,10 +21,15 @@ type Fold struct {
 	Next []*expr.Expr
 	// Sides holds a start for each of the two solutions beyond the fold.
 	Sides [2][]*expr.Expr
+	// Doubt is the share of the step that may be due to the search's mesh.
+	Doubt float64
 }
 
-// Folds returns those that the search came upon, if its Options were Thorough. Only the first solution has them.
+// Folds returns those that the search came upon, if it had some Effort. Only the first solution has them.
 func (s *Solution) Folds() []Fold { return s.folds }
+
+// Searched reports whether the equations may have other solutions than this first one, as far as can be told from their form.
+func (s *Solution) Searched() bool { return s.searched }
 
 // descents holds what those of one search share.
 type descents struct {
@@ -188,7 +193,8 @@ func (s *search) descend(from start) (root []float64) {
 	const most, tries = 20, 5
 	c, earlier, reach := from.c, s.visited, from.distance
 	radius := reach / 4
-	for range most {
+	var merits []float64
+	for round := range most {
 		s.effort--
 		lin, err := s.mesh.linearise(s.ctx, c, nil, s.in, from.scale)
 		if err != nil {
@@ -204,6 +210,9 @@ func (s *search) descend(from start) (root []float64) {
 			return nil
 		} else if size < 1e-3*reach {
 			return next
+		}
+		if merits = append(merits, at.merit); round >= 4 && at.merit > 0.98*merits[round-4] {
+			break
 		}
 		best, cut := at, 0
 		for ; cut < tries; cut++ {
@@ -231,7 +240,7 @@ func (s *search) descend(from start) (root []float64) {
 			here := s.solution([]*piece{{slab: s.mesh, c: c, lin: lin, scale: lin.scale, fresh: true}}).memoise()
 			states := func(c []float64) []*expr.Expr { return here.whole.functions(s.system, c) }
 			side := 0.1 * min(reach, 2*s.bend, lin.apart(c, s.known))
-			s.folds = append(s.folds, Fold{here, states(next), [2][]*expr.Expr{states(shifted(c, side, q.axes.Row(0))), states(shifted(c, -side, q.axes.Row(0)))}})
+			s.folds = append(s.folds, Fold{here, states(next), [2][]*expr.Expr{states(shifted(c, side, q.axes.Row(0))), states(shifted(c, -side, q.axes.Row(0)))}, 0.003 * q.stiffness[1] * s.bend / at.merit})
 			s.ends = append(s.ends, at)
 			return nil
 		}

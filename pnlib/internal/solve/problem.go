@@ -77,8 +77,8 @@ type Options struct {
 	Unchecked bool
 	// First stops at the first solution.
 	First bool
-	// Thorough also descends from scattered starts, which finds more solutions, and Folds.
-	Thorough bool
+	// Effort, if positive, multiplies the work of the search for further solutions, and adds descents, which also find Folds.
+	Effort int
 	// Open accepts a finite null space: θ gains an entry for each null function.
 	Open bool
 }

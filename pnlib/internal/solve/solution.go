@@ -22,6 +22,7 @@ type Solution struct {
 	whole      *layout // of all pieces
 	c          []float64
 	folds      []Fold
+	searched   bool
 
 	states   func() []*expr.Expr
 	estimate func() *estimate

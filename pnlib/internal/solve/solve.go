@@ -82,7 +82,7 @@ func (r *run) all(o Options) ([]*Solution, error) {
 	if o.First || r.linear {
 		return []*Solution{s}, nil
 	}
-	return r.deflate(s, r.constants(levels), o.Thorough)
+	return r.deflate(s, r.constants(levels), o.Effort)
 }
 
 // first tries the start, then continuation from it, then other starts.

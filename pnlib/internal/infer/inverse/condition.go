@@ -28,7 +28,7 @@ import (
 // nil if the method does not suit, or the draws are worth less than a share of their number.
 func (e *exact) condition(ctx context.Context, share float64) (samples []*conditioned, evidences []float64) {
 	worth := []float64{600, 200, 200}[e.components[0].equations.Domain.Dim()-1]
-	together := share < 0.1 && len(e.components) > 1 && e.components[0].source >= 0 && !e.components[0].blocks.functional()
+	together := share < 0.1 && e.components[0].source >= 0 && !e.components[0].blocks.functional()
 	for k, c := range e.components {
 		if !c.suitsConditioning() ||
 			slices.ContainsFunc(e.components[:k], func(other *component) bool { return other.branch == c.branch }) {
@@ -72,7 +72,7 @@ func (s *conditioned) logEvidence() float64 {
 // until all are worth so many independent ones. It reports whether they come near that. Branches end, so many draws are lost.
 func (e *exact) fillTogether(ctx context.Context, samples []*conditioned, wanted float64) bool {
 	for k, s := range samples {
-		s.add(ctx, pilot/2+int(e.weights[k]*pilot/2), 0)
+		s.add(ctx, pilot/2+int(math.Round(e.weights[k]*pilot/2)), 0)
 	}
 	for round := 0; ctx.Err() == nil; round++ {
 		var logs []float64
@@ -86,19 +86,24 @@ func (e *exact) fillTogether(ctx context.Context, samples []*conditioned, wanted
 		sizes, variance, drawn := make([]float64, len(samples)), 0.0, 0.0
 		for k, s := range samples {
 			n := float64(len(s.logs))
+			if s.losses.grave(len(s.logs)) {
+				return false
+			}
 			if drawn += n; masses[k] > 0 {
 				sizes[k] = masses[k] * math.Sqrt(n/s.worth())
 			}
 			// The first draws may have missed what the Gaussian promises.
 			variance, sizes[k] = variance+sizes[k]*sizes[k]/n, max(sizes[k], e.weights[k]*pilot/n)
 		}
-		if 1/variance > 0.9*wanted || drawn > 3.5*wanted || round == 5 {
+		// Twice as many draws as are wanted will do, unless they are worth very little. The walkers would do worse.
+		sum := vec.Sum(sizes)
+		count := min(wanted*sum*sum, max(2*wanted, 100*sum*sum), 5*wanted)
+		if 1/variance > 0.9*wanted || drawn > 0.9*count || round == 5 {
 			return 1/variance > 30
 		}
-		sum := vec.Sum(sizes)
 		for k, s := range samples {
 			n := float64(len(s.logs))
-			if more := int(min(min(sum, 4/sum)*wanted*sizes[k]-n, 4*n)); more > 0 {
+			if more := int(min(count*sizes[k]/sum-n, 4*n)); more > 0 {
 				s.add(ctx, more, 0)
 			}
 		}
@@ -249,9 +254,6 @@ func (s *conditioned) ifMild(ctx context.Context) *conditioned {
 // fill adds draws until they are worth so many independent ones, and reports whether that is within reach.
 func (s *conditioned) fill(ctx context.Context, wanted, share float64) bool {
 	const enough = 60
-	if s.approximate && !s.blocks.functional() {
-		share = 0.015 // the walkers do worse still where u hangs on the source's last digits, which makes the determinant erratic
-	}
 	for count := pilot - len(s.logs); ctx.Err() == nil; {
 		s.add(ctx, count, 0)
 		worth, n := s.worth(), float64(len(s.logs))
@@ -371,8 +373,8 @@ func (s *conditioned) add(ctx context.Context, count int, seed uint64) {
 	if s.drawn, s.logs = append(s.drawn, b.v...), append(s.logs, b.logWeights...); !s.linear {
 		s.solved = s.solved.Join(b.members)
 	}
-	// Where there are several branches, they end, and lost draws have no solution.
-	if s.branchCount <= 1 && s.alone || !s.approximate || s.blocks.functional() || s.source < 0 {
+	// Where branches end, lost draws have no solution.
+	if !s.folding && s.alone || !s.approximate || s.blocks.functional() || s.source < 0 {
 		b.tally()
 	}
 }

@@ -108,7 +108,7 @@ func (c *component) gaussian(ctx context.Context) bool {
 	if c.normal() || len(c.terms) == 0 && c.branchCount == 1 && len(c.blocks) == 1 && c.response > 0 && c.response < 0.002 {
 		return true
 	}
-	if c.pinned || len(c.terms) == 0 && slices.Max(c.v) > 0 || c.noise.Student != 0 && len(c.terms) > 0 && c.terms.rows() < 30*len(c.v) {
+	if c.pinned || c.crossed || len(c.terms) == 0 && slices.Max(c.v) > 0 || c.noise.Student != 0 && len(c.terms) > 0 && c.terms.rows() < 30*len(c.v) {
 		return false
 	}
 	return c.straight(ctx)

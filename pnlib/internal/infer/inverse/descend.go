@@ -146,7 +146,8 @@ func (d *descent) advance(ctx context.Context, m *mode, step []float64, fall flo
 
 // remesh adapts the mesh to a mode. If the steps since the last mesh only fitted its error, it returns to their start, on the new mesh.
 func (d *descent) remesh(ctx context.Context, m *mode) *mode {
-	if finer, err := m.solution.Refine(ctx, m.passing()); err == nil {
+	// Beside the end of a branch the finer solve may fail, which would leave no error bar.
+	if finer, err := m.solution.Refine(ctx, m.passing()); err == nil && (m.branchCount == 1 || !m.bends() || vec.Finite(m.terms.errors(finer)...)) {
 		m.solution, m.bias, d.refined = finer, nil, finer
 	}
 	if sd := m.noiseOf(m.sigmas); d.early {

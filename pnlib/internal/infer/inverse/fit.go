@@ -120,16 +120,12 @@ func Fit(ctx context.Context, p Problem) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	branches, err := start.branches(ctx)
-	if err != nil {
-		return nil, err
-	}
-	modes, err := search(ctx, branches)
+	modes, err := start.modes(ctx)
 	if err != nil {
 		return nil, err
 	}
 	r := &Result{Mixture: newMixture(modes), Data: slices.Clone(p.Data), Parts: make([]Part, len(p.Data))}
-	r.describe(ctx, slices.MaxFunc(modes, func(a, b *mode) int { return cmp.Compare(a.logEvidence, b.logEvidence) }), direct)
+	r.describe(ctx, leader(modes), direct)
 	return r, nil
 }
 

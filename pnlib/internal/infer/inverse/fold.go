@@ -31,12 +31,13 @@ func (m *mode) pastFolds(ctx context.Context, known []*mode) []*mode {
 		}
 		x, direction, size := m.softest(fold.Solution)
 		distance := -expr.Eval(x, expr.Sub(fold.Next[0], fold.States()[0]))[0][0] / size
-		if !(math.Abs(distance) < m.farthest()) {
+		leeway := math.Abs(distance) * fold.Doubt
+		if !(math.Abs(distance)-leeway < m.farthest()) {
 			continue
 		}
 		for _, start := range fold.Sides {
 			b, err := m.clone(), error(nil)
-			b.v, b.outlying = times(distance+math.Copysign(margin, distance), direction), true
+			b.v, b.outlying = times(distance+math.Copysign(max(margin, leeway), distance), direction), true
 			if b.solution, err = b.restart(ctx, start); err == nil && !b.among(ctx, known) {
 				known = append(known, b)
 			}
@@ -79,18 +80,20 @@ func (m *mode) onBranch(ctx context.Context, from *solve.Solution, v []float64) 
 }
 
 // acrossFolds returns a mode on a branch that the centre lacks, or nil. It looks for one if those found do not explain the readings.
-// It takes the readings for precise, and follows them from each mode whatever folds lie between.
+// It takes the readings for precise, and follows them from the nearest modes whatever folds lie between.
 func acrossFolds(ctx context.Context, found []*mode) (best *mode) {
 	if len(found) == 0 || len(found[0].terms) == 0 || !found[0].bends() {
 		return nil
 	}
-	leader := slices.MaxFunc(found, func(a, b *mode) int { return cmp.Compare(a.logEvidence, b.logEvidence) })
-	if leader.plausible() && !slices.ContainsFunc(leader.terms, func(t term) bool { return t.Sigma == 0 && vec.RMS(t.of(leader.residuals)) > 0.3*t.variation() }) {
+	leader := leader(found)
+	// A few readings pass for noise on any branch.
+	if leader.explains() && !slices.ContainsFunc(leader.terms, func(t term) bool { return t.Sigma == 0 && vec.RMS(t.of(leader.residuals)) > 0.3*t.variation() }) {
 		return nil
 	}
-	reached := make([]*mode, len(found))
-	par.For(len(found), func(_, i int) {
-		m := found[i].clone()
+	nearest := slices.SortedStableFunc(slices.Values(found), func(a, b *mode) int { return cmp.Compare(vec.Norm(a.residuals), vec.Norm(b.residuals)) })
+	reached := make([]*mode, min(len(found), []int{8, 4, 4}[len(leader.probes)-1]))
+	par.For(len(reached), func(_, i int) {
+		m := nearest[i].clone()
 		m.held, m.crossing, m.branch, m.setup = true, true, m.branchCount, new(*m.setup)
 		for k, t := range m.terms {
 			m.sigmas[k] = cmp.Or(t.Sigma, 0.03*t.variation())
@@ -116,14 +119,10 @@ func acrossFolds(ctx context.Context, found []*mode) (best *mode) {
 // meets reports whether two modes that started on different branches have come to one. Those on
 // the two sides of a fold can be as near, but have opposite Green's functions.
 func (m *mode) meets(other *mode) bool {
-	u := expr.Jet(expr.Index{})
-	draws, variance := m.tangent(antithetic(laplace.Normals(len(m.v), 0, 4, 4))).Values(u, m.probes), 0.0
-	for i := range draws.Rows {
-		variance += math.Pow(deviation(draws.Row(i)), 2) / float64(draws.Rows)
-	}
-	if !(m.gap(m.solution, other.solution) < 1.5*math.Sqrt(variance)+m.blur(m.solution)) {
+	if !(m.gap(m.solution, other.solution) < 1.5*m.spread(m.factor.root)+m.blur(m.solution)) {
 		return false
 	}
+	u := expr.Jet(expr.Index{})
 	greens := func(m *mode) (values []float64) {
 		_, at := m.blocks[:m.source].each(nil)
 		s, gradients := m.blocks[m.source].law.Space, m.solution.Jacobian(u, space.Slice(m.probes, 0, tried))
@@ -134,6 +133,33 @@ func (m *mode) meets(other *mode) bool {
 	}
 	a, b := greens(m), greens(other)
 	return vec.Dot(a, b) > 0.7*vec.Norm(a)*vec.Norm(b)
+}
+
+// spread returns the root-mean-square deviation of u, in the linearised model, under a root of the covariance of v.
+func (m *mode) spread(root func(dense.Matrix) dense.Matrix) float64 {
+	changes := m.blocks.push(m.v, root(antithetic(laplace.Normals(len(m.v), 0, 4, 4))))
+	draws, variance := m.solution.Tangent(changes).Values(expr.Jet(expr.Index{}), m.probes), 0.0
+	for i := range draws.Rows {
+		variance += math.Pow(deviation(draws.Row(i)), 2) / float64(draws.Rows)
+	}
+	return math.Sqrt(variance)
+}
+
+// joinTwins makes one mode of two that the readings hold beside the fold between them. Its draws then cross the fold.
+func joinTwins(modes []*mode) []*mode {
+	for _, twin := range slices.Clone(modes) {
+		for _, m := range modes {
+			if m == twin || !twin.pinned || m.pinned && m.logEvidence < twin.logEvidence || !m.stated() && m.terms.rows() < 4 {
+				continue
+			}
+			// The rows alone leave u open about a fold by the geometric mean of the gap and the tangent's spread.
+			if gap, spread := m.gap(m.solution, twin.solution), m.spread(m.factor.root); gap < spread && 2*spread*spread < gap*m.spread(func(w dense.Matrix) dense.Matrix { return w }) {
+				m.crossed, modes = true, slices.DeleteFunc(modes, func(other *mode) bool { return other == twin })
+				break
+			}
+		}
+	}
+	return modes
 }
 
 // tried is the number of points at which Green's functions are looked at.
@@ -166,23 +192,97 @@ var (
 	errFold = errors.New("the step leads to the end of the branch")
 )
 
-// approach moves the solution, in coordinates that have changed, as near to their centre as its branch reaches, less the margin.
-func (m *mode) approach(ctx context.Context) error {
-	if centre := m.onBranch(ctx, m.solution, m.v); centre != nil {
-		m.solution, m.outlying = centre, false
-		_, direction, _ := m.softest(centre)
-		near, far := times(margin/2, direction), times(-margin/2, direction)
-		if m.onBranch(ctx, centre, near) != nil {
-			if near, far = far, near; m.onBranch(ctx, centre, near) != nil {
-				return nil
+// takeUp moves the solution to the centre of the source's new law, or as near as its branch allows, and adapts the mesh to that law.
+func (m *mode) takeUp(ctx context.Context) error {
+	if m.regression == nil || m.operator.Order() == 0 {
+		return m.adaptToSource(ctx)
+	}
+	if m.branchCount > 1 && len(m.blocks) == 1 {
+		near := m.clone()
+		err := near.approach(ctx)
+		if err == nil {
+			*m = *near
+		}
+		if err == nil || m.outlying {
+			return err
+		}
+	}
+	if err := m.settleOnBranch(ctx); err != nil {
+		return err
+	}
+	return m.adaptClear(ctx)
+}
+
+// adaptClear is adaptToSource. A finer mesh can move a fold past the solution, which then retreats from it.
+func (m *mode) adaptClear(ctx context.Context) (err error) {
+	accuracy := m.accuracy
+	for distance := 1.0; ; distance *= 4 {
+		if err = m.adaptToSource(ctx); err == nil || distance > 100 || len(m.blocks) > 1 || m.affine || ctx.Err() != nil {
+			return err
+		}
+		_, direction, size := m.softest(m.solution)
+		moved := false
+		for sign := 1.0; sign >= -1 && !moved; sign -= 2 {
+			v := slices.Clone(m.v)
+			vec.Axpy(v, sign*distance, direction, v)
+			if s := m.onBranch(ctx, m.solution, v); s != nil {
+				if _, _, less := m.softest(s); less < 0.95*size {
+					m.solution, m.v, m.accuracy, m.outlying, moved = s, v, accuracy, true, true
+				}
 			}
 		}
-		if s := m.onBranch(ctx, centre, far); s != nil {
-			m.solution, m.v = s, far
+		if !moved {
+			return err
 		}
-		return nil
 	}
-	// It starts from the least v that moves the solution little beside a deviation in its softest direction.
+}
+
+// approach is takeUp for one of several branches. It keeps the margin from a fold.
+func (m *mode) approach(ctx context.Context) error {
+	var centre *solve.Solution
+	if !m.outlying {
+		centre = m.onBranch(ctx, m.solution, m.v)
+	}
+	if centre != nil {
+		m.solution = centre
+	} else if err := m.keep(ctx); err != nil {
+		return err
+	}
+	if err := m.adaptClear(ctx); err != nil {
+		return err
+	}
+	last, end := m.solution, 1.0
+	for beyond, next := 0.0, 0.0; (end-beyond)*vec.Norm(m.v) > 0.2; next = (end + beyond) / 2 {
+		if s := m.onBranch(ctx, last, times(next, m.v)); s != nil {
+			last, end = s, next
+		} else {
+			beyond = next
+		}
+	}
+	from, v := m.solution, times(end, m.v)
+	if m.outlying = slices.Max(v) > 0; m.outlying {
+		inward, distance := m.inward()
+		if vec.Axpy(v, margin-0.1, inward, v); end*distance > m.farthest() {
+			return errRare
+		}
+	} else {
+		_, direction, _ := m.softest(last)
+		m.solution, m.v, from = last, v, last
+		if v = times(margin/2, direction); m.onBranch(ctx, last, times(-1, v)) != nil {
+			if m.onBranch(ctx, last, v) != nil {
+				return nil
+			}
+			v = times(-1, v)
+		}
+	}
+	if s := m.onBranch(ctx, from, v); s != nil {
+		m.solution, m.v = s, v
+	}
+	return nil
+}
+
+// keep finds the least v, in coordinates that have changed, that moves the solution little beside a deviation in its softest direction.
+func (m *mode) keep(ctx context.Context) error {
 	x := space.Slice(m.probes, 0, tried)
 	slopes, change := m.solution.Jacobian(expr.Jet(expr.Index{}), x), m.solution.Theta()
 	vec.Sub(change, change, m.blocks.theta(m.v))
@@ -199,23 +299,6 @@ func (m *mode) approach(ctx context.Context) error {
 	m.v, m.outlying = dense.Product(gradients, gaps).Data, true
 	if m.solution = m.solution.Near(ctx, m.blocks.theta(m.v)); m.solution == nil {
 		return errRare
-	}
-	inward, distance := m.inward()
-	if distance > m.farthest()+margin {
-		return errRare
-	}
-	last, end := m.solution, 1.0
-	for beyond := 0.0; (end-beyond)*vec.Norm(m.v) > 0.2; {
-		if s := m.onBranch(ctx, last, times((end+beyond)/2, m.v)); s != nil {
-			last, end = s, (end+beyond)/2
-		} else {
-			beyond = (end + beyond) / 2
-		}
-	}
-	v := times(end, m.v)
-	vec.Axpy(v, margin-0.1, inward, v)
-	if s := m.onBranch(ctx, m.solution, v); s != nil {
-		m.solution, m.v = s, v
 	}
 	return nil
 }

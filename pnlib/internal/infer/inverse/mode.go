@@ -23,6 +23,8 @@ type mode struct {
 	path *solve.Path
 	// branch numbers the solution that the mode started from, among branchCount.
 	branch, branchCount int
+	// folding says that the equations may have several solutions, so that branches can end.
+	folding bool
 	// outlying says that the branch ends short of the prior's centre, where others exist.
 	outlying bool
 	// crossing lets the steps pass folds, and crossed says that they may have, so that the branch is not known.

@@ -33,10 +33,10 @@ type storedMode struct {
 	LogEvidence, Occam float64
 	// Relative is the accuracy that the mesh was refined to.
 	Relative float64 `json:",omitempty"`
-	// Branch numbers the solution of the equations that the mode lies on, among Branches.
-	Branch, Branches int `json:",omitempty"`
+	// Branch numbers the solution of the equations that the mode lies on.
+	Branch int `json:",omitempty"`
 	// These say how the mode lies to the folds.
-	Crossed, Outlying, Pinned bool `json:",omitempty"`
+	Folding, Crossed, Outlying, Pinned bool `json:",omitempty"`
 }
 
 // keepsJacobian reports whether the Jacobian is small enough to be stored.
@@ -52,7 +52,7 @@ func (e *exact) Pack() (any, posterior.Arrays) {
 	}
 	for k, c := range e.components {
 		own := posterior.Arrays(c.solution.Pack())
-		meta.Modes = append(meta.Modes, storedMode{c.blocks, c.sigmas, c.ranges, c.logEvidence, c.occam, c.accuracy.Relative, c.branch, c.branchCount, c.crossed, c.outlying, c.pinned})
+		meta.Modes = append(meta.Modes, storedMode{c.blocks, c.sigmas, c.ranges, c.logEvidence, c.occam, c.accuracy.Relative, c.branch, c.folding, c.crossed, c.outlying, c.pinned})
 		own["v"], own["theta"] = posterior.Vector(c.v), posterior.Vector(c.fullBlocks().theta(c.wholeMode()))
 		if c.whole != nil {
 			own["whole"] = posterior.Vector(c.whole)
@@ -110,7 +110,7 @@ func Unpack(ctx context.Context, p Problem, weights []float64, meta json.RawMess
 func (s *setup) unpack(ctx context.Context, saved storedMode, arrays posterior.Arrays) (_ *mode, err error) {
 	region := s.equations.Domain
 	m := &mode{setup: s, blocks: saved.Blocks, v: arrays["v"].Data, sigmas: saved.Sigmas, ranges: saved.Ranges,
-		logEvidence: saved.LogEvidence, occam: saved.Occam, branch: saved.Branch, branchCount: saved.Branches, crossed: saved.Crossed, outlying: saved.Outlying, pinned: saved.Pinned,
+		logEvidence: saved.LogEvidence, occam: saved.Occam, branch: saved.Branch, folding: saved.Folding, crossed: saved.Crossed, outlying: saved.Outlying, pinned: saved.Pinned,
 		accuracy: solve.Options{Relative: saved.Relative}, weights: arrays["weights"].Data}
 	for i, b := range m.blocks {
 		if b.Scalar != nil {

@@ -18,9 +18,11 @@ import (
 )
 
 // branches solves at the centre of the prior, and returns a mode for each solution.
-func (m *mode) branches(ctx context.Context) (branches []*mode, _ error) {
+func (m *mode) branches(ctx context.Context, effort int) (branches []*mode, _ error) {
 	m.reset()
-	m.accuracy.Thorough = m.regression != nil
+	if m.regression != nil {
+		m.accuracy.Effort = effort
+	}
 	solutions, err := solve.Solve(ctx, m.system(), m.blocks.theta(m.v), m.accuracy)
 	// The centre may lie where there is no solution, although much of the prior does not.
 	if stuck := (*solve.ConvergenceError)(nil); errors.As(err, &stuck) && len(m.v) > 0 {
@@ -49,61 +51,90 @@ func (m *mode) branches(ctx context.Context) (branches []*mode, _ error) {
 	}
 	branches = m.pastFolds(ctx, branches)
 	for i, b := range branches {
-		b.branch, b.branchCount = i, len(branches)
+		b.branch, b.branchCount, b.folding = i, len(branches), solutions[0].Searched()
 	}
 	return branches, nil
 }
 
+// modes returns those that hold mass. If none explains the readings, it tries harder to find the branch that does.
+func (m *mode) modes(ctx context.Context) ([]*mode, error) {
+	branches, err := m.clone().branches(ctx, 1)
+	if err != nil {
+		return nil, err
+	}
+	modes, err := search(ctx, branches)
+	if len(m.terms) == 0 || !branches[0].bends() || err == nil && leader(modes).explains() {
+		return modes, err
+	}
+	if more, _ := m.branches(ctx, 8); len(more) > len(branches) {
+		if others, _ := search(ctx, more); others != nil && (err != nil || leader(others).logEvidence+3 > leader(modes).logEvidence) {
+			return others, nil
+		}
+	}
+	return modes, cmp.Or(ctx.Err(), err)
+}
+
+func leader(modes []*mode) *mode {
+	return slices.MaxFunc(modes, func(a, b *mode) int { return cmp.Compare(a.logEvidence, b.logEvidence) })
+}
+
+// explains reports whether all readings are fitted, by a source that the rows allow.
+func (m *mode) explains() bool {
+	return m.plausible() && m.outliers == nil && vec.Norm(m.v) < 4+math.Sqrt(float64(m.terms.rows()))
+}
+
 // search returns the modes that hold mass, from the solutions at the centre of the prior.
 func search(ctx context.Context, branches []*mode) ([]*mode, error) {
-	var (
-		found   []*mode
-		failure error
-	)
-	for _, m := range branches {
-		err := m.unshrink(ctx)
-		if err == nil {
-			err = m.adaptToSource(ctx)
+	var failure error
+	// each gathers what a task makes of each mode. Without readings every branch is a mode, and none may be lost.
+	each := func(modes []*mode, task func(i int, m *mode) ([]*mode, error)) ([]*mode, error) {
+		results, errs := make([][]*mode, len(modes)), make([]error, len(modes))
+		par.For(len(modes), func(_, i int) { results[i], errs[i] = task(i, modes[i]) })
+		for i, err := range errs {
+			if _, open := errors.AsType[*OpenError](err); open || err != nil && !modes[i].outlying && len(modes[i].terms) == 0 {
+				return nil, cmp.Or(ctx.Err(), err)
+			}
+			failure = cmp.Or(failure, err)
 		}
-		if err == nil {
-			var optima []*mode
-			optima, err = m.optima(ctx)
-			found = append(found, optima...)
+		if all := slices.Concat(results...); len(all) > 0 && ctx.Err() == nil {
+			return all, nil
 		}
-		if err != nil && m.outlying && ctx.Err() == nil {
-			continue
+		return nil, cmp.Or(ctx.Err(), failure)
+	}
+	widened := make([]error, len(branches))
+	for i, m := range branches { // in turn, since they share the rows' Gram matrices
+		widened[i] = m.unshrink(ctx)
+	}
+	found, err := each(branches, func(i int, m *mode) ([]*mode, error) {
+		if widened[i] != nil {
+			return nil, widened[i]
+		} else if err := m.takeUp(ctx); err != nil {
+			return nil, err
 		}
-		// Without readings every branch is a mode, and none may be lost.
-		if failure = cmp.Or(failure, err); ctx.Err() != nil || err != nil && len(m.terms) == 0 {
-			return nil, cmp.Or(ctx.Err(), err)
-		}
+		return m.optima(ctx)
+	})
+	if err != nil {
+		return nil, err
 	}
 	if m := acrossFolds(ctx, found); m != nil {
 		found = append(found, m)
 	}
-	var modes []*mode
-	found = heavy(distinct(found), 30)
-	for _, m := range found {
-		outlying := m.outlying
+	failure = nil
+	modes, err := each(joinTwins(distinct(heavy(found, 30))), func(_ int, m *mode) ([]*mode, error) {
 		m, err := m.resolve(ctx)
 		if err == nil {
 			err = m.weighExistence(ctx)
-			// Within the mesh's error of a fold there is no error bar. A mode that is pinned so near one leaves its mass to the other side.
-			if m.pinned && len(found) > 1 && !vec.Finite(m.terms.errors(m.solution)...) {
-				err = errStalled
-			}
 		}
 		if err == nil {
-			if modes, err = append(modes, m), cmp.Or(m.checkClosed(), m.checkBounded(ctx)); err != nil {
-				return nil, err
-			}
-		} else if len(branches[0].terms) == 0 && !outlying {
+			err = cmp.Or(m.checkClosed(), m.checkBounded(ctx))
+		}
+		if err != nil {
 			return nil, err
 		}
-		failure = cmp.Or(err, failure)
-	}
-	if ctx.Err() != nil || len(modes) == 0 {
-		return nil, cmp.Or(ctx.Err(), failure, errRare)
+		return []*mode{m}, nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	modes = heavy(distinct(modes), 9)
 	// A start's solution stays first. So does the first of equals.

@@ -130,7 +130,7 @@ func (m *mode) unshrink(ctx context.Context) error {
 		before, solution := *b, m.solution
 		b.Levels, b.law = finer, law
 		if m.reset(); done {
-			return m.settleOnBranch(ctx)
+			return nil
 		}
 		if m.solution, err = m.restart(ctx, m.solution.States()); err != nil && m.branchCount == 1 {
 			return err
@@ -159,14 +159,6 @@ func (m *mode) drafts() bool {
 
 // settleOnBranch moves the solution to the centre of the coordinates or, if its branch ends before that, to a draw that it reaches.
 func (m *mode) settleOnBranch(ctx context.Context) error {
-	if m.branchCount > 1 && len(m.blocks) == 1 {
-		if near := m.clone(); near.approach(ctx) == nil {
-			*m = *near
-			return nil
-		} else if m.outlying {
-			return errRare
-		}
-	}
 	draws := antithetic(laplace.Normals(len(m.v), 0, 6, 5)).T()
 	for j := 0; ; j++ {
 		moved, err := m.solution.Near(ctx, m.blocks.theta(m.v)), error(nil)

@@ -116,12 +116,15 @@ func (b *batch) finish(ctx context.Context, lo, hi int) {
 			if slopes == nil || !b.lost[j] || try == tries {
 				return
 			}
+			before := slices.Clone(lambda.Row(0))
 			again, failed := solution.Steer(ctx, lambda, b.steering(b.v[j], b.starts[j:], func(_ start, gaps []float64) {
 				v := mat.NewVecDense(len(gaps), gaps)
 				_ = slopes.SolveVecTo(v, false, v) // a singular matrix shows in the steps
 			}))
 			b.members.Set(j, again, 0)
-			b.lost[j] = failed[0]
+			if b.lost[j] = failed[0]; failed[0] && vec.Distance2(before, lambda.Row(0)) < 1e-4*vec.Dot(before, before) {
+				return // another try would start where this one did
+			}
 		}
 	})
 }
@@ -133,7 +136,7 @@ func (b *batch) logRatio(j int, slopes *mat.LU) float64 {
 	}
 	// The determinant changes its sign at a fold, past which the draw is another mode's.
 	logDet, sign := slopes.LogDet()
-	if sign < 0 && !b.alone {
+	if sign < 0 && !b.alone && !b.crossed {
 		return math.NaN()
 	}
 	return b.starts[j].logDet() - logDet
