@@ -48,8 +48,12 @@ func (s *system) pinLink(p pin, k *cell) *link {
 	for a := range x {
 		x[a] = []float64{p.at[a]}
 	}
-	n := &nodes{degree: k.degree, xi: k.inner.reference(x), root: []float64{1}}
-	return &link{patches: []*patch{s.newPatch(p.form, k, n, x)}, side: -1, extent: k.inner, measure: k.inner.measure() / k.inner.width(0)}
+	return s.pointLink(p.form, k, x, []float64{1})
+}
+
+func (s *system) pointLink(f *form, k *cell, x [][]float64, root []float64) *link {
+	n := &nodes{degree: k.degree, xi: k.inner.reference(x), root: root}
+	return &link{patches: []*patch{s.newPatch(f, k, n, x)}, side: -1, extent: k.inner, measure: k.inner.measure() / k.inner.width(0)}
 }
 
 // multiplier is the unknown, constant in each cell, that scales a source.

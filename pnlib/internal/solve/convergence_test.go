@@ -3,6 +3,7 @@ package solve
 import (
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -116,5 +117,24 @@ func TestPlateWithAReentrantCorner(t *testing.T) {
 	cells, _, _ := exact.Size()
 	if got := measure(t, p, s, exact.States(), 1e-5); !(got.rms < 1e-5 && got.covered > 0.9) || cells > 150 {
 		t.Errorf("%+v, against %d cells", got, cells)
+	}
+}
+
+// Free edges leave point forces open at the corners.
+func TestCantileverPlate(t *testing.T) {
+	plate := statement{equations: "lap(lap(u)) = 1", shape: rectangle(0, 1, 0, 1),
+		sides: sides{"xmin": "u = 0;u_n = 0", "all": "0.3*lap(u) + 0.7*u_nn = 0;1.7*dn(lap(u)) - 0.7*u_nnn = 0"}}
+	p, parse, _ := plate.problem(t)
+	s := must(Solve(t.Context(), p, nil, Options{Accuracy: 2e-5}))(t)[0]
+	x := p.Domain.Quadrature([]int{8, 8}, 8)
+	// The work of the load equals twice the bending energy only if no other force acts.
+	v := expr.Eval(x.X, s.States()[0], parse("lap(u)^2 + 1.4*(u_xy^2 - u_xx*u_yy)").Substitute(s.States()...))
+	if work, energy := vec.Dot(x.W, v[0]), vec.Dot(x.W, v[1]); !(math.Abs(energy/work-1) < 2e-3) {
+		t.Errorf("the load's work is %g, and twice the energy %g", work, energy)
+	}
+	plate.sides["xmax"] = "u_xx + 0.3*u_yy = 0;u_xxx + 1.7*u_xyy = 1"
+	p, _, _ = plate.problem(t)
+	if _, err := Solve(t.Context(), p, nil, Options{}); err == nil || !strings.Contains(err.Error(), "point force") {
+		t.Errorf("with a loaded edge the error is %v", err)
 	}
 }

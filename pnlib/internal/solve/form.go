@@ -18,6 +18,7 @@ type form struct {
 	placed                       bool // it needs the places of its points
 	// data computes the parts that are free of the unknowns. They and the variables are the other programs' inputs.
 	data, values, slopes *program
+	force                bool // it is a force at a point of a plate
 	// slope computes the slope of one term alone.
 	slope []*program
 }

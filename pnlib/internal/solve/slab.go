@@ -62,7 +62,7 @@ func (s *system) newSlab(cells []*cell, before, old *slab) *slab {
 	known := map[pair]*link{}
 	if old != nil {
 		for _, j := range old.links {
-			if len(j.patches) == 2 {
+			if len(j.patches) == 2 && !j.form().force {
 				known[pair{j.patches[0].cell, j.patches[1].cell, j.axis}] = j.link
 			}
 		}
@@ -70,6 +70,11 @@ func (s *system) newSlab(cells []*cell, before, old *slab) *slab {
 	for i, k := range cells {
 		for _, l := range k.sides {
 			add(l, i, -1, false)
+		}
+		for _, c := range s.freeCorners {
+			if m.tree.nearest([3]float64{c.within[0], c.within[1], k.middle(2)}) == i {
+				add(s.forceLink(c.force, k, c.at), i, -1, false)
+			}
 		}
 		for _, pin := range s.pins {
 			if m.tree.nearest(pin.at) == i {
@@ -87,7 +92,11 @@ func (s *system) newSlab(cells []*cell, before, old *slab) *slab {
 					if l == nil {
 						l = s.faceAt(k, lower, a)
 					}
-					add(l, i, j, others != m)
+					if add(l, i, j, others != m); l != nil {
+						for _, end := range s.junctions(l, k, lower) {
+							add(end, i, j, false)
+						}
+					}
 				}
 			})
 		}

@@ -3,7 +3,6 @@ package solve
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"sync"
 
@@ -14,12 +13,14 @@ import (
 type system struct {
 	Problem
 	closure
-	dim       int
-	bounds    box
-	offsets   []int  // of the inputs in θ, and then its length
-	knots     [3]int // the most pieces of any input, by axis
-	corners   []corner
-	expansion expansion
+	dim         int
+	bounds      box
+	offsets     []int  // of the inputs in θ, and then its length
+	knots       [3]int // the most pieces of any input, by axis
+	corners     []corner
+	freeCorners []freeCorner
+	twist       *form // of a plate, if it has a free edge
+	expansion   expansion
 
 	interior   *form
 	sides      []*form // by side; nil without conditions
@@ -67,7 +68,7 @@ func newSystem(p *Problem, c closure) (*system, error) {
 	s.classify()
 	s.expand()
 	s.features = sync.OnceValue(s.findFeatures)
-	return s, nil
+	return s, s.findFreeCorners()
 }
 
 func (s *system) setInputs(inputs []Input) {
@@ -154,41 +155,6 @@ func (s *system) continuity(axis int, fluxes [][]*expr.Expr) *form {
 		return nil
 	}
 	return s.newForm(exprs...)
-}
-
-// conserved returns a state's normal derivative of order j. For a plate it adds the tangential terms that make the last two the
-// bending moment and the shear force. Without them small jumps act as point forces at the cells' corners, whose effect is not local.
-func (s *system) conserved(state, axis, j int) *expr.Expr {
-	derivative := func(normal, other, tangential int) expr.Variable {
-		v := expr.Variable{Unknown: state}
-		v.Order[other] = uint8(tangential)
-		v.Order[axis] = uint8(normal)
-		return v
-	}
-	e := derivative(j, axis, 0).Expr()
-	for a := range s.dim {
-		for _, equation := range s.Equations {
-			if j < 2 || a == axis || s.isTime(a) || s.normal[state][axis] != 4 {
-				break
-			}
-			lead, mixed := equation.Slope(derivative(4, a, 0)), equation.Slope(derivative(2, a, 2))
-			if lead.IsZero() || mixed.IsZero() {
-				continue
-			}
-			// The ratio only has to be the same on both sides, and near the truth.
-			at := func(e *expr.Expr) float64 {
-				centre := s.bounds.centre()
-				return expr.Eval([][]float64{centre[:1], centre[1:2], centre[2:]}[:s.dim], s.withUnitUnknowns(e))[0][0]
-			}
-			ratio := at(mixed) / at(lead) / 2
-			if !(math.Abs(ratio) < 1e12) {
-				ratio = 1
-			}
-			e = expr.Add(e, expr.Mul(expr.Const(ratio), derivative(j-2, a, 2).Expr()))
-			break
-		}
-	}
-	return e
 }
 
 // withUnitUnknowns takes each unknown in an expression as 1.
