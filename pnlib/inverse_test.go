@@ -2,6 +2,7 @@ package pnlib_test
 
 import (
 	"bytes"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -170,6 +171,40 @@ func TestASquaredFieldHasAModeOfEachSign(t *testing.T) {
 	first, second := sure(post.Mode(0).Of("m").MAP().At(0.5))(t), sure(post.Mode(1).Of("m").MAP().At(0.5))(t)
 	expectRatio(t, "the product of the modes", first*second, -4, 0.1)
 	wantWithin(t, "u", sure(post.At(0.5).Mean())(t), 4, 3*sure(post.At(0.5).SD())(t))
+}
+
+// Most functions of the prior disagree with the other condition at the corner, and the jump then travels.
+func TestUnknownDataOfWavesAndTransport(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long marches")
+	}
+	const pulse = "exp(-25*(t - x - 0.6)^2)"
+	for name, c := range map[string]struct {
+		equation, truth string
+		sides           pnlib.Sides
+		axis            string
+		jumps           bool
+	}{
+		"string": {"u_tt = u_xx", "sin(pi*x)*cos(pi*t) + sin(2*pi*x)*cos(2*pi*t)/2", pnlib.Sides{"all": pnlib.Dirichlet, "tmin": "u = m; u_t = 0"}, "x", false},
+		"pulse":  {"u_t + u_x = 0", pulse, pnlib.Sides{"xmin": "u = m", "tmin": "u = 0"}, "t", false},
+		"step":   {"u_t + u_x = 0", "(1 + sign(t - x))/2", pnlib.Sides{"xmin": "u = m", "tmin": "u = 0"}, "t", true},
+	} {
+		eq := pnlib.Equation{Equations: []string{c.equation}, Domain: pnlib.UnitInterval.Time(0, 1), Boundary: c.sides,
+			Unknown: pnlib.Priors{"m": pnlib.Field{Space: pnlib.Splines(3, 4), Smoothness: 1.5, Amplitude: 1, Axes: []string{c.axis}}}}
+		random, truth := rand.New(rand.NewPCG(1, 1)), pnlib.Func(c.truth).On(eq)
+		post := eq.Posterior(readingsOf(t, truth, 0.02, random, uniformPoints(random, 150, 1), uniformPoints(random, 150, 1)).WithSigma(0.02), pnlib.Prior{})
+		x, times, covered := uniformPoints(random, 200, 1), uniformPoints(random, 200, 1), 0
+		means, sds := sure(post.Mean().Values(x, times))(t), sure(post.SD().Values(x, times))(t)
+		for i, u := range sure(truth.Values(x, times))(t) {
+			if math.Abs(means[i]-u) <= 1.96*sds[i]+1e-3 {
+				covered++
+			}
+		}
+		slices.Sort(sds)
+		if noted := strings.Contains(fmt.Sprint(sure(post.Summary())(t).Notes), "travels"); covered < 170 || sds[100] > 0.02 || noted != c.jumps {
+			t.Errorf("%s: %d of 200 points are covered, the median sd is %.2g, and the jump is noted: %t", name, covered, sds[100], noted)
+		}
+	}
 }
 
 func TestLaplaceIsTheUncorrectedPosterior(t *testing.T) {

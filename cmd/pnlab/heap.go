@@ -23,11 +23,9 @@ func expectLive(bytes int64) {
 // deep calls would read those functions' tables from the binary, which takes a tenth of a small solve.
 //
 //go:noinline
-func reserveStack(i int) byte {
-	if i < 0 {
-		return 0
+func reserveStack(i int) {
+	if i >= 0 {
+		var frame [48 << 10]byte
+		runtime.KeepAlive(&frame[i])
 	}
-	var frame [48 << 10]byte
-	frame[i/2] = 1
-	return frame[i]
 }

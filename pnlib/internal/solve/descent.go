@@ -274,7 +274,7 @@ func (q *reduced) damped(at trial, radius float64) []float64 {
 	held, kept := make([]float64, len(at.components)), slices.Clone(at.components)
 	for threshold := q.stiffness[0] / 4; vec.Norm(kept) > radius && finite(at.merit); threshold *= 1.2 {
 		for i, x := range at.components {
-			kept[i] = x / (1 + math.Pow(threshold/q.stiffness[i], 2))
+			kept[i] = x / (1 + threshold*threshold/q.stiffness[i]/q.stiffness[i])
 			held[i] = x - kept[i]
 		}
 	}

@@ -20,7 +20,7 @@ func (r *run) integrate(start guess) (*Solution, error) {
 		if stalled && best != nil {
 			return best()
 		}
-		if stalled && r.dim > 1 && r.goal.accuracy == 0 && r.goal.relative < 2e-3 && strings.HasPrefix(stop.reason, tooShort) {
+		if stalled && r.dim > 1 && r.goal.accuracy == 0 && r.goal.relative < 2e-3 && strings.HasPrefix(stop.reason, tooShort) && !r.quasilinear() {
 			r.goal.relative, r.expected, pass = min(r.goal.relative*20, 4e-3), nil, pass-1 // a relative goal is only aimed at
 			continue
 		}
@@ -38,6 +38,9 @@ func (r *run) integrate(start guess) (*Solution, error) {
 		fine, err := r.finer(pieces)
 		last, excess := pieces[len(pieces)-1], 1e3 // if the finer solution has left this one altogether
 		hopeless := pass == mostPasses || r.strictness*slices.Min(last.tolerance) < 1e-14*last.total[0].magnitude()
+		if unresolved(pieces) && err == nil { // the derivatives are as good as they get
+			last.probes, hopeless = nil, true
+		}
 		if err == nil {
 			reached, then := r.excess(pieces, fine), *r
 			excess, best = reached, func() (*Solution, error) { return then.conclude(pieces, fine, reached, "") }
@@ -237,7 +240,12 @@ func (r *run) advance(outlines []outline, previous *piece, start guess, now floa
 		if inSpace := math.Sqrt(max(0, d.total*d.total-inTime*inTime)); inSpace > 0.6*allowed && inSpace > 0.3*inTime {
 			refined, _ = r.refine(p, d, 0.6*allowed)
 		}
-		if unchanged := slices.Equal(refined, outlinesOf(p.cells)); unchanged || inTime > max(0.6*allowed, 0.3*d.total) {
+		unchanged := slices.Equal(refined, outlinesOf(p.cells))
+		if unchanged && r.jumps && inTime < 0.8*d.total {
+			p.unresolved, *step = true, (end-now)*min(2, math.Sqrt(0.64*d.total/inTime))
+			return p, d, nil
+		}
+		if unchanged || inTime > max(0.6*allowed, 0.3*d.total) {
 			if shortest && unchanged {
 				break
 			}

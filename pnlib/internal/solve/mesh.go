@@ -112,13 +112,13 @@ func (s *system) midpoint(b box, axis int) float64 {
 	return middle
 }
 
-// divisible reports whether the halves of a box would still be far wider than rounding.
+// divisible reports whether the halves of a box would still be far wider than rounding, and of use.
 func (s *system) divisible(b box, axis int) bool {
 	least := 1e-13
 	if s.Domain.Inside != nil {
 		least = 1e-9
 	}
-	return b.width(axis) > least*max(math.Abs(b.lo[axis]), math.Abs(b.hi[axis]), 1e-3*s.bounds.width(axis))
+	return !s.narrowest(b, axis) && b.width(axis) > least*max(math.Abs(b.lo[axis]), math.Abs(b.hi[axis]), 1e-3*s.bounds.width(axis))
 }
 
 // build makes the cells of those outlines that meet the domain. It reuses any of the old cells that it can.

@@ -83,7 +83,9 @@ func (r *run) grade(o outline, layers [3][2]float64) []outline {
 func (r *run) improve(k *cell, s symptom, target float64, cells int) []outline {
 	o, c := k.outline, r.cornerOf(k)
 	first, highest := r.degrees()
-	if r.marching {
+	if r.jumps && r.dim == 3 {
+		highest = first
+	} else if r.marching {
 		highest = min(first+4, highest)
 	} else if cells > 4 && r.dim > 1 {
 		highest = max(highest-6, first+3)

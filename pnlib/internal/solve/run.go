@@ -80,16 +80,17 @@ type piece struct {
 	c        []float64
 	previous *piece
 	// Newton's method leaves these. The linearisation may be at an earlier iterate.
-	lin       *linearisation
-	r         []float64
-	total     []spread // of this piece and all before it
-	tolerance []float64
-	working   []float64 // the tolerance for Newton's method and the misfit
-	misfit    float64   // the sum of squares, in the states' scales
-	sigma     float64   // the misfit of the weakest function, or 0 if that is not yet known
-	probes    []*probe
-	scale     []float64 // of the states
-	fresh     bool      // the linearisation is at c
+	lin        *linearisation
+	r          []float64
+	total      []spread // of this piece and all before it
+	tolerance  []float64
+	working    []float64 // the tolerance for Newton's method and the misfit
+	misfit     float64   // the sum of squares, in the states' scales
+	sigma      float64   // the misfit of the weakest function, or 0 if that is not yet known
+	probes     []*probe
+	scale      []float64 // of the states
+	fresh      bool      // the linearisation is at c
+	unresolved bool      // its misfit stays, on the narrowest cells
 }
 
 // earlier returns the coefficients of the piece before, if any.

@@ -119,7 +119,7 @@ func (r *run) again(old []*piece) ([]*piece, error) {
 	pieces := make([]*piece, len(old))
 	var previous *piece
 	for i, from := range old {
-		p := &piece{slab: from.slab, c: from.c, previous: previous, lin: from.lin}
+		p := &piece{slab: from.slab, c: from.c, previous: previous, unresolved: from.unresolved, lin: from.lin}
 		how := newton{stationary: true, scale: from.scale, most: 15}
 		err := r.converge(p, how)
 		if recoverable(err) && previous != nil {

@@ -30,6 +30,7 @@ type system struct {
 	normal     [][3]int // the highest derivative of each state along each axis
 
 	marching bool // along the last axis
+	jumps    bool // may travel
 	implicit bool // nonlinear in a highest derivative, which may then have several values at each point
 	linear   bool // in the states
 	constant bool // the slopes in the states hold no unknown at all
@@ -188,6 +189,12 @@ func (s *system) classify() {
 		return side.Axis == last && side.End == 1
 	})
 	s.marching = (s.Domain.Time || s.dim == 1 && !s.implicit) && given >= needed && given > 0 && !ends && len(s.pins) == 0
+	s.jumps = s.carriesJumps()
+}
+
+// quasilinear reports whether an equation is nonlinear in its highest derivatives or their coefficients, so that shocks can form.
+func (s *system) quasilinear() bool {
+	return slices.ContainsFunc(s.interior.terms, func(t term) bool { return t.Order.Order() == s.orders[t.row] && s.nonlinear(t) })
 }
 
 // nonlinear reports whether a term's slope depends on the states.

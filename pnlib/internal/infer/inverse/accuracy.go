@@ -43,7 +43,7 @@ func (m *mode) adapt(ctx context.Context, changes dense.Matrix) error {
 				wanted = min(wanted, max(m.negligible()*share, 1e-10), m.loosest())
 			}
 		}
-		if m.adapted = true; m.accuracy.Relative < 2*wanted && !m.accuracy.Unchecked {
+		if m.adapted = true; (m.accuracy.Relative < 2*wanted || m.solution.Unresolved() && m.accuracy.Relative < coarse) && !m.accuracy.Unchecked {
 			return nil
 		}
 		draft := m.accuracy.Unchecked
@@ -222,7 +222,7 @@ func (m *mode) tighten(ctx context.Context) {
 		if m.regression != nil && len(m.blocks) == 1 && m.equations.Domain.Dim() == 2 {
 			excess /= 3
 		}
-		if excess > 1 && tries < 3 && !m.drafts() {
+		if excess > 1 && tries < 3 && !m.drafts() && !m.solution.Unresolved() {
 			o := m.accuracy
 			o.Relative /= min(2*excess, 30)
 			if refined, err := m.solution.Refine(ctx, o); err == nil {
@@ -233,6 +233,7 @@ func (m *mode) tighten(ctx context.Context) {
 		if vec.Scale(errors, math.Sqrt(max(1, float64(len(z))/float64(len(m.v)))), errors); vec.Finite(errors...) {
 			m.errors = errors
 		}
+		m.unresolved = m.solution.Unresolved() && vec.RMS(z) > 0.5
 		return
 	}
 }

@@ -219,11 +219,17 @@ func (m *mode) isAffine() bool {
 	})
 }
 
+const travelling = "An unknown function disagrees with another condition at a corner, and that jump or kink travels. " +
+	"The solver does not resolve it: its error widens the error bars, and may show in the residuals."
+
 // describe fills in the result from the heaviest mode.
 func (r *Result) describe(ctx context.Context, m *mode, direct []int) {
 	cells, coefficients, degree := m.solution.Size()
 	r.Cells, r.Degree, r.Dimension = cells, degree, cmp.Or(len(m.wholeMode()), coefficients)
 	r.Notes = slices.Concat(m.notes, m.undetermined(ctx))
+	if m.unresolved {
+		r.Notes = append(r.Notes, travelling)
+	}
 	for k, i := range direct {
 		f := m.regression
 		r.Data[i] = f.Data[k]

@@ -35,6 +35,8 @@ type mode struct {
 	// accuracy is what the mesh was refined to, and adapted says that this followed the posterior's width.
 	accuracy solve.Options
 	adapted  bool
+	// unresolved says that a jump which no mesh resolves adds much to the noise.
+	unresolved bool
 	// climbing says that the search is yet to take in finer levels, so the mesh may be rough.
 	climbing bool
 	// pending is the step that a descent stopped short of, if the linearised model is to be trusted that far.

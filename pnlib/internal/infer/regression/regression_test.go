@@ -111,7 +111,8 @@ func TestFewPreciseRowsKeepTheLevelsThatTheyNeed(t *testing.T) {
 		x := e.points(200, rand.New(rand.NewPCG(seed, 8)))
 		mean, sd := g.at(x)
 		for i, truth := range e.eval(e.truth, x) {
-			squares += math.Pow((mean[i]-truth)/sd[i], 2) / 800
+			z := (mean[i] - truth) / sd[i]
+			squares += z * z / 800
 		}
 	}
 	if squares > 1.5 || squares < 0.1 {
