@@ -28,7 +28,8 @@ import (
 // nil if the method does not suit, or the draws are worth less than a share of their number.
 func (e *exact) condition(ctx context.Context, share float64) (samples []*conditioned, evidences []float64) {
 	worth := []float64{600, 200, 200}[e.components[0].equations.Domain.Dim()-1]
-	together := share < 0.1 && e.components[0].source >= 0 && !e.components[0].blocks.functional()
+	// Walkers solve at a given source, so they cannot sample a mode that spans a fold.
+	together := e.components[0].sourced() && (share < 0.1 || slices.ContainsFunc(e.components, func(c *component) bool { return c.crossed }))
 	for k, c := range e.components {
 		if !c.suitsConditioning() ||
 			slices.ContainsFunc(e.components[:k], func(other *component) bool { return other.branch == c.branch }) {
@@ -111,6 +112,9 @@ func (e *exact) fillTogether(ctx context.Context, samples []*conditioned, wanted
 	return false
 }
 
+// sourced reports whether the source is the one unknown function, and has rows.
+func (m *mode) sourced() bool { return m.source >= 0 && !m.blocks.functional() }
+
 // fewReadings is a number of them whose equations cost little beside a solve.
 const fewReadings = 60
 
@@ -168,6 +172,13 @@ func (s *conditioned) chain(ctx context.Context, count, moves int, seed uint64, 
 		}
 	}
 	return s.pick(members, seed), accepted
+}
+
+// moves returns how many of a chain's moves are worth an independent draw. In the tails, one is worth about half
+// the cube of the share that a weighted draw is. Draws that have no weight only dilute the others.
+func (s *conditioned) moves() float64 {
+	alive := float64(len(slices.DeleteFunc(slices.Clone(s.logs), func(log float64) bool { return math.IsInf(log, -1) })))
+	return 2 * float64(len(s.logs)) / alive / math.Pow(s.worth()/alive, 3)
 }
 
 // worth returns the number of independent draws that the weighted ones are worth.
@@ -374,7 +385,7 @@ func (s *conditioned) add(ctx context.Context, count int, seed uint64) {
 		s.solved = s.solved.Join(b.members)
 	}
 	// Where branches end, lost draws have no solution.
-	if !s.folding && s.alone || !s.approximate || s.blocks.functional() || s.source < 0 {
+	if !s.sourced() || !s.folding {
 		b.tally()
 	}
 }

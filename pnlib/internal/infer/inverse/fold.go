@@ -153,7 +153,7 @@ func joinTwins(modes []*mode) []*mode {
 				continue
 			}
 			// The rows alone leave u open about a fold by the geometric mean of the gap and the tangent's spread.
-			if gap, spread := m.gap(m.solution, twin.solution), m.spread(m.factor.root); gap < spread && 2*spread*spread < gap*m.spread(func(w dense.Matrix) dense.Matrix { return w }) {
+			if gap, spread := m.gap(m.solution, twin.solution), m.spread(m.factor.root); gap < spread && 4*spread*spread < gap*m.spread(func(w dense.Matrix) dense.Matrix { return w }) {
 				m.crossed, modes = true, slices.DeleteFunc(modes, func(other *mode) bool { return other == twin })
 				break
 			}

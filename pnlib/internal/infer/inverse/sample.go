@@ -127,9 +127,7 @@ func (e *exact) sample(ctx context.Context, weights []float64, samples []*condit
 		)
 		switch {
 		case samples != nil:
-			// In the tails, a move is worth about half the cube of the share that a weighted draw is.
-			share := samples[k].worth() / float64(len(samples[k].logs))
-			each := 2 * float64(worth) / float64(o.Draws) / (share * share * share)
+			each := min(float64(maxThinning), samples[k].moves()*float64(worth)/float64(o.Draws))
 			parts[k], d.Acceptance = samples[k].chain(ctx, counts[k], int(math.Ceil(each*float64(counts[k]))), seed, o.Progress)
 			chains.Method, chains.Thinning = mcmc.Independence, max(chains.Thinning, int(math.Round(each)))
 		case c.direct():

@@ -74,7 +74,7 @@ func (b *batch) tally() {
 		return
 	}
 	squares := slices.Repeat([]float64{math.NaN()}, n)
-	if b.approximate && len(b.blocks) == 1 && !b.blocks.functional() {
+	if b.approximate && len(b.blocks) == 1 && b.sourced() {
 		all := make([]int, n)
 		for j := range all {
 			all[j] = j
