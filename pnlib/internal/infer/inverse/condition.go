@@ -28,8 +28,7 @@ import (
 // nil if the method does not suit, or the draws are worth less than a share of their number.
 func (e *exact) condition(ctx context.Context, share float64) (samples []*conditioned, evidences []float64) {
 	worth := []float64{600, 200, 200}[e.components[0].equations.Domain.Dim()-1]
-	// Walkers solve at a given source, so they cannot sample a mode that spans a fold.
-	together := e.components[0].sourced() && (share < 0.1 || slices.ContainsFunc(e.components, func(c *component) bool { return c.crossed }))
+	together := e.components[0].sourced() && (share < 0.1 || e.components[0].folding)
 	for k, c := range e.components {
 		if !c.suitsConditioning() ||
 			slices.ContainsFunc(e.components[:k], func(other *component) bool { return other.branch == c.branch }) {
@@ -52,7 +51,11 @@ func (e *exact) condition(ctx context.Context, share float64) (samples []*condit
 			return nil, nil
 		}
 	}
-	if together && !e.fillTogether(ctx, samples, worth) {
+	// Walkers solve at a given source, so they cannot sample a mode that spans a fold.
+	if together && (share < 0.1 || slices.ContainsFunc(e.components, func(c *component) bool { return c.crossed })) {
+		share = 0
+	}
+	if together && !e.fillTogether(ctx, samples, worth, share) {
 		return nil, nil
 	}
 	for _, s := range samples {
@@ -70,8 +73,8 @@ func (s *conditioned) logEvidence() float64 {
 }
 
 // fillTogether adds draws to the branches of a source, each by its part in the variance of the weights (Neyman's allocation),
-// until all are worth so many independent ones. It reports whether they come near that. Branches end, so many draws are lost.
-func (e *exact) fillTogether(ctx context.Context, samples []*conditioned, wanted float64) bool {
+// until all are worth so many independent ones. It reports whether they are of use, and worth a share of their number.
+func (e *exact) fillTogether(ctx context.Context, samples []*conditioned, wanted, share float64) bool {
 	for k, s := range samples {
 		s.add(ctx, pilot/2+int(math.Round(e.weights[k]*pilot/2)), 0)
 	}
@@ -100,7 +103,7 @@ func (e *exact) fillTogether(ctx context.Context, samples []*conditioned, wanted
 		sum := vec.Sum(sizes)
 		count := min(wanted*sum*sum, max(2*wanted, 100*sum*sum), 5*wanted)
 		if 1/variance > 0.9*wanted || drawn > 0.9*count || round == 5 {
-			return 1/variance > 30
+			return 1/variance > max(30, share*drawn)
 		}
 		for k, s := range samples {
 			n := float64(len(s.logs))
