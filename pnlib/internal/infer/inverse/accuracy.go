@@ -105,7 +105,7 @@ func (m *mode) resolve(ctx context.Context) (*mode, error) {
 		m.tighten(ctx)
 		jacobian := m.jacobian
 		raised, err := m.raiseLevels(ctx)
-		if !raised && m.blocks.truncated() && m.linearised == m.solution {
+		if !raised && (m.blocks.truncated() || m.large()) && m.linearised == m.solution {
 			weigh()
 		}
 		if err == nil {
@@ -174,15 +174,18 @@ func (m *mode) stated() bool {
 		!slices.ContainsFunc(m.blocks, func(b block) bool { return b.Series != nil && (b.Series.OpenAmplitude || b.Series.OpenSmoothness) })
 }
 
+// large reports whether a nonlinear problem has so many coefficients that it takes a bias in place of a sharper mesh, which would cost several times as much.
+func (m *mode) large() bool {
+	return !m.affine && m.equations.Domain.Dim() > 1 && slices.ContainsFunc(m.blocks, func(b block) bool {
+		return b.Series != nil && !b.Series.OpenLevels && regression.Dim(b.Degree, b.full()) > smallDim
+	})
+}
+
 // sharpen refines the mesh until the readings' derivatives in a function are right on the posterior's scale. The solver
 // judges them beside the effect of the coarsest levels, which can be a thousand times that of the finest that the readings see.
 func (m *mode) sharpen(ctx context.Context) {
 	const allowed = 0.05
-	// A large nonlinear problem has its bias instead, as finer cells would cost it several times as much.
-	large := m.blocks.truncated() && !m.affine && m.equations.Domain.Dim() > 1 && slices.ContainsFunc(m.blocks, func(b block) bool {
-		return b.Series != nil && !b.Series.OpenLevels && regression.Dim(b.Degree, b.full()) > smallDim
-	})
-	if !m.blocks.functional() || m.regression != nil || large {
+	if !m.blocks.functional() || m.regression != nil || m.large() {
 		return
 	}
 	sd := m.noiseOf(m.sigmas)
