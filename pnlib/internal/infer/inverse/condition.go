@@ -121,13 +121,13 @@ func (m *mode) sourced() bool { return m.source >= 0 && !m.blocks.functional() }
 // fewReadings is a number of them whose equations cost little beside a solve.
 const fewReadings = 60
 
-// suitsConditioning reports whether the readings bear on a function, and are few if that is the source.
+// suitsConditioning reports whether the readings bear on a function, and are few if that is the source. Walkers take a few coefficients on a line.
 func (c *component) suitsConditioning() bool {
 	if len(c.terms) == 0 || c.direct() {
 		return false
 	}
 	if c.blocks.functional() {
-		return len(c.v) > few && !c.affine && c.noise.Student == 0
+		return (len(c.v) > few || c.equations.Domain.Dim() > 1) && !c.affine && c.noise.Student == 0
 	}
 	return c.source >= 0 && c.terms.rows() <= max(len(c.v)/2, fewReadings)
 }
