@@ -207,6 +207,37 @@ func TestUnknownDataOfWavesAndTransport(t *testing.T) {
 	}
 }
 
+func TestAFunctionsUndeterminedMeanIsNamed(t *testing.T) {
+	for _, c := range []struct{ source, truth, want string }{
+		{"0", "x", "determine the mean of m:"},
+		{"k", "x*(1 - x)/2", "and the mean of m by"},
+		{"1", "x*(1 - x)/2", ""},
+	} {
+		eq := pnlib.Equation{Equations: []string{"-div(exp(m)*grad(u)) = " + c.source}, Domain: pnlib.UnitInterval, Boundary: pnlib.Dirichlet, Values: pnlib.Func(c.truth),
+			Unknown: pnlib.Priors{"m": pnlib.Field{Space: pnlib.Splines(3, 3), Smoothness: 2, Amplitude: 0.3}}}
+		if c.source == "k" {
+			eq.Unknown["k"] = pnlib.LogNormal(0, 0.3)
+		}
+		random := rand.New(rand.NewPCG(1, 1))
+		post := eq.Posterior(readingsOf(t, pnlib.Func(c.truth).On(eq), 0.002, random, uniformPoints(random, 30, 1)).WithSigma(0.002), pnlib.Prior{}).Laplace()
+		if notes := strings.Join(sure(post.Summary())(t).Notes, " "); !strings.Contains(notes, c.want) || c.want == "" && notes != "" {
+			t.Errorf("the source %s: %s", c.source, notes)
+		}
+	}
+}
+
+// The draws' second derivatives are so large that chords from the mode diverge. Walkers would take minutes.
+func TestARoughStiffnessTakesConditionedDraws(t *testing.T) {
+	eq := pnlib.Equation{Equations: []string{"lap(exp(m)*u_xx) = 48"}, Domain: pnlib.UnitInterval, Boundary: pnlib.Clamped,
+		Unknown: pnlib.Priors{"m": pnlib.Field{Space: pnlib.Splines(3, 5), Smoothness: 0.7, Amplitude: 0.4}}}
+	random := rand.New(rand.NewPCG(1, 1))
+	post := eq.Posterior(readingsOf(t, pnlib.Func("2*x^2*(1 - x)^2").On(eq), 0.002, random, uniformPoints(random, 20, 1)).WithSigma(0.002), pnlib.Prior{})
+	wantWithin(t, "u", sure(post.At(0.5).Mean())(t), 0.125, 3*sure(post.At(0.5).SD())(t))
+	if summary := sure(post.Summary())(t); len(summary.Notes) > 0 {
+		t.Error(summary.Notes)
+	}
+}
+
 func TestLaplaceIsTheUncorrectedPosterior(t *testing.T) {
 	// The reading hardly informs k, so its lognormal prior stays, whose mean exceeds its median by the factor √e.
 	eq := pnlib.Equation{Equations: []string{"u_t = -k*u"}, Domain: pnlib.Time(0, 1), Boundary: pnlib.Sides{"tmin": "u = 1"}, Unknown: pnlib.Priors{"k": pnlib.LogNormal(0, 0.6)}}

@@ -1,12 +1,10 @@
 package inverse
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/infer/laplace"
@@ -128,57 +126,4 @@ func sketch(f *expr.Expr, probes [][]float64) string {
 	}
 	lo, hi := slices.Index(values, slices.Min(values)), slices.Index(values, slices.Max(values))
 	return fmt.Sprintf("a function that runs from %.2g at %.3g to %.2g at %.3g", values[lo], model.Point(probes, lo), values[hi], model.Point(probes, hi))
-}
-
-// notices reports whether the readings depend on a coordinate although their derivative in it vanishes, as in the time of a switch.
-func (m *mode) notices(ctx context.Context, at int) bool {
-	if len(m.terms) == 0 || vec.Norm(m.jacobian.Row(at)) > 0 {
-		return false
-	}
-	sd := m.noiseOf(m.sigmas)
-	return slices.ContainsFunc([]float64{-1, 1}, func(step float64) bool {
-		v := slices.Clone(m.v)
-		v[at] += step
-		next, err := m.moved(ctx, v)
-		if err != nil {
-			return false
-		}
-		vec.Sub(next.residuals, next.residuals, m.residuals)
-		z, _ := standardised(next.residuals, sd)
-		return vec.Dot(z, z) > 25
-	})
-}
-
-// undetermined names each combination of the unknown numbers whose variance the readings barely lower.
-func (m *mode) undetermined(ctx context.Context) (notes []string) {
-	places := m.blocks.scalars()
-	if places == nil {
-		return nil
-	}
-	units := dense.New(len(m.v), len(places))
-	for k, at := range places {
-		units.Set(at, k, 1)
-	}
-	values, vectors := dense.Eigen(dense.Gram(m.factor.rootT(units).T()))
-	named := slices.DeleteFunc(slices.Clone(m.blocks), func(b block) bool { return b.Scalar == nil || b.Name == "" })
-	for j, share := range values {
-		if !(share > 0.8) {
-			continue
-		}
-		var moves []string
-		step, last := 0.0, 0 // the step is in the prior's deviations
-		for k, b := range named {
-			if change := vectors.At(k, j); math.Abs(change) > 0.15 {
-				_, slope := b.Scalar.Transform()(m.v[places[k]])
-				step, last = cmp.Or(step, math.Copysign(0.1, change)), k
-				moves = append(moves, fmt.Sprintf("%s by %+.2g", b.Name, step*change*slope))
-			}
-		}
-		if len(moves) == 1 && !m.notices(ctx, places[last]) {
-			notes = append(notes, fmt.Sprintf("The data do not determine %s: its posterior is nearly its prior.", named[last].Name))
-		} else if len(moves) > 1 {
-			notes = append(notes, fmt.Sprintf("The data do not determine one combination, which only the priors bound: changing %s together barely changes the fit.", strings.Join(moves, " and ")))
-		}
-	}
-	return notes
 }

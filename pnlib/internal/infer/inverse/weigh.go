@@ -92,12 +92,15 @@ func (b *batch) tally() {
 	}
 }
 
-// finish weighs some of the draws. One that was lost is tried again, with the derivatives at its best point.
+// finish weighs some of the draws. One that was lost is tried again, with the derivatives at its best point, or for a function at its first.
 func (b *batch) finish(ctx context.Context, lo, hi int) {
 	const tries = 4
 	par.For(hi-lo, func(_, j int) {
 		j += lo
 		d, lambda := b.starts[j], b.lambdas.View(j, 0, 1, b.lambdas.Cols)
+		if b.lost[j] && b.blocks.functional() {
+			dense.Copy(lambda, b.linearised(b.starts[j:j+1]))
+		}
 		for try := 0; ctx.Err() == nil; try++ {
 			b.v[j], b.logWeights[j], b.ratios[j] = b.points(b.starts, []int{j}, lambda).Data, math.Inf(-1), math.NaN()
 			if b.linear || b.steady && !b.lost[j] && b.members.Exists(j) {
@@ -107,6 +110,11 @@ func (b *batch) finish(ctx context.Context, lo, hi int) {
 			solution, offset := b.members.Solution(j), 0.0
 			if b.coarsen != nil && !b.lost[j] && solution != nil {
 				solution, offset = b.coarsen(solution), b.offset
+			} else if b.lost[j] && b.blocks.functional() {
+				// Under a rough coefficient the chords may leave states that are no guide to the derivatives.
+				if solved, err := b.roomy().At(ctx, b.blocks.theta(b.v[j])); err == nil {
+					solution = solved
+				}
 			}
 			slopes := b.slopes(d, b.v[j], solution)
 			if !b.lost[j] {
