@@ -238,6 +238,49 @@ func TestARoughStiffnessTakesConditionedDraws(t *testing.T) {
 	}
 }
 
+// A function with open settings could grow rough enough to follow the wrong readings.
+func TestAFunctionIgnoresGrossOutliers(t *testing.T) {
+	for _, equation := range []string{"u_t = m", "u_t = m*u"} {
+		eq := pnlib.Equation{Equations: []string{equation}, Domain: pnlib.Time(0, 3), Boundary: pnlib.Sides{"tmin": "u = 1"}, Unknown: pnlib.Priors{"m": pnlib.Field{}}}
+		random, truth := rand.New(rand.NewPCG(1, 1)), pnlib.Func("exp(sin(2*t)/2)").On(eq)
+		times := uniformPoints(random, 60, 3)
+		y := sure(readingsOf(t, truth, 0.01, random, times).Values())(t)
+		clean := eq.Posterior(pnlib.NewData(slices.Clone(y[4:]), times[4:]).WithSigma(0.01), pnlib.Prior{})
+		for i, slip := range []float64{0.4, -0.8, 1.5, -0.5} {
+			y[i] += slip
+		}
+		for _, noise := range []pnlib.Noise{{}, pnlib.Student(4)} {
+			post := eq.Posterior(pnlib.NewData(y, times).WithSigma(0.01), pnlib.Prior{Noise: noise})
+			for _, at := range times[:4] {
+				sd := sure(clean.At(at).SD())(t)
+				wantWithin(t, equation, sure(post.At(at).Mean())(t), sure(clean.At(at).Mean())(t), sd)
+				expectRatio(t, equation, sure(post.At(at).SD())(t), sd, 0.4)
+			}
+		}
+	}
+}
+
+func TestAFunctionsCorrectionUnderStudentNoiseAgreesWithItsSample(t *testing.T) {
+	if testing.Short() {
+		t.Skip("thousands of solves")
+	}
+	for _, equation := range []string{"-u_xx = 8 + 8*m", "-u_xx = 8*exp(m)"} {
+		eq := pnlib.Equation{Equations: []string{equation}, Domain: pnlib.UnitInterval, Boundary: pnlib.Dirichlet,
+			Unknown: pnlib.Priors{"m": pnlib.Field{Space: pnlib.Splines(3, 3), Smoothness: 1.5, Amplitude: 0.4}}}
+		random, x := rand.New(rand.NewPCG(1, 1)), []float64{0.1, 0.3, 0.5, 0.7, 0.9}
+		at := uniformPoints(random, 15, 1)
+		y := sure(readingsOf(t, pnlib.Func("4*x*(1 - x)").On(eq), 0.03, random, at).Values())(t)
+		y[0], y[1] = y[0]+0.1, y[1]-0.4
+		post := eq.Posterior(pnlib.NewData(y, at).WithSigma(0.02), pnlib.Prior{Noise: pnlib.Student(3)})
+		sample := post.Sample(pnlib.Sampler{Draws: 2000})
+		means, sds := sure(sample.Mean().Values(x))(t), sure(sample.SD().Values(x))(t)
+		for i, sd := range sure(post.SD().Values(x))(t) {
+			expectRatio(t, "the sd", sd, sds[i], 0.15)
+			wantWithin(t, "the mean", sure(post.Mean().At(x[i]))(t), means[i], 0.2*sd)
+		}
+	}
+}
+
 func TestLaplaceIsTheUncorrectedPosterior(t *testing.T) {
 	// The reading hardly informs k, so its lognormal prior stays, whose mean exceeds its median by the factor √e.
 	eq := pnlib.Equation{Equations: []string{"u_t = -k*u"}, Domain: pnlib.Time(0, 1), Boundary: pnlib.Sides{"tmin": "u = 1"}, Unknown: pnlib.Priors{"k": pnlib.LogNormal(0, 0.6)}}

@@ -186,6 +186,9 @@ func (r *run) advance(outlines []outline, previous *piece, start guess, now floa
 	)
 	for attempt := range mostAttempts {
 		end := r.stepEnd(now, *step)
+		if !(end > now) {
+			break
+		}
 		for i := range outlines {
 			outlines[i].lo[axis], outlines[i].hi[axis] = now, end
 		}

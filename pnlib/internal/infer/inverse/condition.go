@@ -34,8 +34,7 @@ func (e *exact) condition(ctx context.Context, share float64) (samples []*condit
 			slices.ContainsFunc(e.components[:k], func(other *component) bool { return other.branch == c.branch }) {
 			return nil, nil
 		}
-		s := c.newConditioned(ctx, len(e.components) == 1)
-		s.approximate = share < 0.1
+		s := c.newConditioned(ctx, len(e.components) == 1, share < 0.1)
 		for _, other := range e.components {
 			if other != c && (c.crossed || other.crossed) {
 				s.rivals = append(s.rivals, other)
@@ -43,6 +42,9 @@ func (e *exact) condition(ctx context.Context, share float64) (samples []*condit
 		}
 		if s.linear = c.affine || s.approximate && c.noise.Student != 0 && c.straight(ctx); s.linear || c.blocks.functional() {
 			worth = max(worth, 500)
+		}
+		if !s.linear {
+			s.trend = s.newTrend(ctx)
 		}
 		if s.approximate {
 			s = s.ifMild(ctx)
@@ -127,7 +129,7 @@ func (c *component) suitsConditioning() bool {
 		return false
 	}
 	if c.blocks.functional() {
-		return (len(c.v) > few || c.equations.Domain.Dim() > 1) && !c.affine && c.noise.Student == 0
+		return (len(c.v) > few || c.equations.Domain.Dim() > 1) && !c.normal()
 	}
 	return c.source >= 0 && c.terms.rows() <= max(len(c.v)/2, fewReadings)
 }
@@ -220,9 +222,9 @@ type conditioned struct {
 	solved *solve.Ensemble
 }
 
-func (c *component) newConditioned(ctx context.Context, alone bool) *conditioned {
-	s := c.steerable()
-	s.alone, s.grids, s.trend = alone, make([]grid, len(c.terms)), s.newTrend(ctx)
+func (c *component) newConditioned(ctx context.Context, alone, approximate bool) *conditioned {
+	s := c.steerable(approximate)
+	s.alone, s.grids = alone, make([]grid, len(c.terms))
 	for k, t := range c.terms {
 		if t.Sigma != 0 {
 			continue
@@ -322,7 +324,7 @@ func (s *conditioned) draw(ctx context.Context, normals []float64, place float64
 		place = random.Float64()
 	}
 	d.readings = s.noiseOf(sigmas)
-	if nu := s.noise.Student; nu != 0 {
+	if nu := s.noise.Student; nu != 0 && s.blend.Rows == 0 {
 		// Student's law is normal given a precision, which is drawn from its prior or from its law given the residual.
 		prior, leverages := distuv.Gamma{Alpha: nu / 2, Beta: nu / 2, Src: random}, s.factor.leverages()
 		for _, i := range s.used {
@@ -380,8 +382,8 @@ func (s *conditioned) add(ctx context.Context, count int, seed uint64) {
 			done = b.pilot(ctx)
 		}
 	}
-	if b.finish(ctx, done, count); s.blend.Rows > 0 {
-		vec.Add(b.logWeights, b.logWeights, s.leftOut(b.starts, b.members))
+	if b.finish(ctx, done, count); s.blend.Rows > 0 && ctx.Err() == nil {
+		vec.Add(b.logWeights, b.logWeights, b.leftOut())
 	}
 	b.cede()
 	if s.drawn, s.logs = append(s.drawn, b.v...), append(s.logs, b.logWeights...); !s.linear {

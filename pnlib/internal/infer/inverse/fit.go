@@ -100,7 +100,7 @@ type setup struct {
 var (
 	errUndefined  = errors.New("an observed expression or its derivative is not finite at the solution")
 	errStalled    = errors.New("no step brings the predictions nearer to the readings: check the equations, the priors and sigma")
-	errIterations = errors.New("the search for the unknowns did not converge within the iteration limit")
+	errIterations = errors.New("the search for the unknowns did not converge within the iteration limit: check the equations and the priors, or allow for outliers with Student noise")
 	errNullSpace  = errors.New("the equations determine the solution for some values of the unknowns and not for others")
 )
 
@@ -219,8 +219,8 @@ func (m *mode) isAffine() bool {
 	})
 }
 
-const travelling = "An unknown function disagrees with another condition at a corner, and that jump or kink travels. " +
-	"The solver does not resolve it: its error widens the error bars, and may show in the residuals."
+const travelling = "An unknown function has fine detail, or disagrees with another condition at a corner, and that travels. " +
+	"The solver does not resolve it all: its error widens the error bars, and may show in the residuals."
 
 // describe fills in the result from the heaviest mode.
 func (r *Result) describe(ctx context.Context, m *mode, direct []int) {

@@ -62,7 +62,20 @@ func (m *mode) modes(ctx context.Context) ([]*mode, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Gross outliers can lead a search astray, so the readings are cleaned first if they show some, and else if the search does.
+	screens := len(m.terms) > 0 && m.regression == nil && m.noise.Student == 0
+	if screens && m.blocks.functional() && m.spikes(0.5) != nil {
+		if cleaned := m.withoutOutliers(ctx); cleaned != nil {
+			return cleaned, nil
+		}
+		screens = false
+	}
 	modes, err := search(ctx, branches)
+	if screens && (err != nil || m.blocks.functional() && leader(modes).heavyTailed(ctx)) {
+		if cleaned := m.withoutOutliers(ctx); cleaned != nil {
+			return cleaned, nil
+		}
+	}
 	if len(m.terms) == 0 || !branches[0].bends() || err == nil && leader(modes).explains() {
 		return modes, err
 	}
@@ -313,17 +326,7 @@ func (m *mode) settle(ctx context.Context, gradually bool) (*mode, error) {
 		}
 		m.weights, m.sigmas, m.held = weights, sigmas, false
 	}
-	// From a start that makes outliers of most readings, Student's tails would only crawl towards them.
-	if z, _ := standardised(m.residuals, m.noiseOf(m.sigmas)); m.regression != nil && m.noise.Student != 0 && len(z) > 0 && noise.Spread(z) > 5 {
-		normal := m.clone()
-		normal.setup, normal.held = new(*m.setup), true
-		normal.noise.Student = 0
-		if normal, _ = normal.descend(ctx, 0.5); normal != nil {
-			normal.setup, normal.held = m.setup, false
-			m = normal
-		}
-	}
-	m, err := m.retrace().climb(ctx)
+	m, err := m.anneal(ctx).retrace().climb(ctx)
 	if err == nil {
 		m, err = m.descend(ctx, 0.02)
 	}
@@ -334,6 +337,31 @@ func (m *mode) settle(ctx context.Context, gradually bool) (*mode, error) {
 		m.integrate(ctx, true)
 	}
 	return m, nil
+}
+
+// anneal widens Student noise to the residuals, and narrows it as they fall. From a start that makes outliers of most readings, the tails would give them up.
+func (m *mode) anneal(ctx context.Context) *mode {
+	for before := math.Inf(1); m.noise.Student != 0 && len(m.terms) > 0; {
+		z, _ := standardised(m.residuals, m.noiseOf(m.sigmas))
+		spread, wide := noise.Spread(z), m.clone()
+		if !(spread > 3 && spread < before/1.5) {
+			break
+		}
+		vec.Scale(wide.sigmas, spread/2, wide.sigmas)
+		if wide, _ = wide.retrace().climb(ctx); wide != nil {
+			wide, _ = wide.descend(ctx, 0.5)
+		}
+		if wide == nil {
+			break
+		}
+		for k, t := range m.terms {
+			if t.Sigma != 0 {
+				wide.sigmas[k] = m.sigmas[k]
+			}
+		}
+		m, before = wide, spread
+	}
+	return m
 }
 
 // starts returns the best of some draws of the unknown numbers, the best first, leaving out those beside a known optimum.

@@ -14,8 +14,8 @@ import (
 )
 
 // steerable returns the equations for λ at the mode, without the laws of the open σ.
-func (c *component) steerable() *conditioned {
-	s := &conditioned{component: c}
+func (c *component) steerable(approximate bool) *conditioned {
+	s := &conditioned{component: c, approximate: approximate}
 	for i, weight := range c.weights {
 		if weight > 0 {
 			s.used = append(s.used, i)
@@ -39,7 +39,7 @@ func (m *mode) bends() bool {
 // bent is moved to the point near v at which the predictions are what the linearised model promised for v. Where u hangs
 // on the source's last digits, a straight step leaves the sheet on which the readings fit, or has no solution.
 func (m *mode) bent(ctx context.Context, v []float64) (*mode, error) {
-	s := (&component{mode: m}).steerable()
+	s := (&component{mode: m}).steerable(false)
 	d, lambda, back := s.draw(ctx, make([]float64, len(v)+s.size()), 0, rand.New(rand.NewPCG(1, 1))), dense.New(1, s.size()), dense.New(1, len(v))
 	vec.Sub(back.Data, m.v, v)
 	promised := dense.Product(back, m.jacobian).Data
@@ -72,6 +72,16 @@ func (s *conditioned) compress() {
 	const least = 0.01 // the share of a combination's variance that is the fit's
 	var rows []float64
 	sd, loadings := s.noiseOf(s.sigmas), s.factor.rootT(s.jacobian.Clone())
+	if nu := s.noise.Student; nu != 0 { // normal noise stands in, with each reading's expected precision
+		share := s.noise.Information()
+		if !s.approximate { // a chain would stick in the tails
+			share *= share
+		}
+		for i, leverage := range s.factor.leverages() {
+			z := s.residuals[i] / sd[i]
+			sd[i] *= math.Sqrt((nu + z*z + leverage) / (nu + 1) / share)
+		}
+	}
 	for k, t := range s.terms {
 		b, weights := loadings.View(0, t.first, loadings.Rows, len(t.Y)).T(), reciprocals(t.of(sd))
 		smaller := dense.ScaleRows(b, weights)
@@ -112,17 +122,22 @@ func (s *conditioned) inUse(m dense.Matrix) dense.Matrix {
 	return out
 }
 
+// linearResiduals returns a row of the linearised model's residuals for each of some points.
+func (m *mode) linearResiduals(count int, point func(j int) []float64) dense.Matrix {
+	moves := dense.New(count, len(m.v))
+	for j := range count {
+		vec.Sub(moves.Row(j), m.v, point(j))
+	}
+	residuals := dense.Product(moves, m.jacobian)
+	for j := range count {
+		vec.Add(residuals.Row(j), residuals.Row(j), m.residuals)
+	}
+	return residuals
+}
+
 // linearised returns the λ (rows) of the linearised model.
 func (s *conditioned) linearised(starts []start) dense.Matrix {
-	moves := dense.New(len(starts), len(s.v))
-	for j, d := range starts {
-		vec.Sub(moves.Row(j), s.v, d.v)
-	}
-	residuals := dense.Product(moves, s.jacobian)
-	for j := range starts {
-		vec.Add(residuals.Row(j), residuals.Row(j), s.residuals)
-	}
-	lambdas := s.inUse(residuals)
+	lambdas := s.inUse(s.linearResiduals(len(starts), func(j int) []float64 { return starts[j].v }))
 	for j, d := range starts {
 		vec.Sub(lambdas.Row(j), lambdas.Row(j), d.noise)
 		d.solve(lambdas.Row(j))
@@ -197,21 +212,4 @@ func (s *conditioned) slopes(d start, v []float64, solution *solve.Solution) *ma
 	lu := &mat.LU{}
 	lu.Factorize(mat.NewDense(slopes.Rows, slopes.Cols, slopes.Data))
 	return lu
-}
-
-// leftOut returns, for each draw, the log of the likelihood that the combinations leave out.
-func (s *conditioned) leftOut(starts []start, solved *solve.Ensemble) []float64 {
-	residuals, logs := s.terms.stack(len(starts), solved.Values).T(), make([]float64, len(starts))
-	for j := range starts {
-		s.terms.subtract(residuals.Row(j))
-	}
-	combined := s.inUse(residuals)
-	for j, d := range starts {
-		all, logAll := standardised(residuals.Row(j), d.readings)
-		own, logOwn := standardised(combined.Row(j), d.sd)
-		if logs[j] = s.noise.Loss(own, 1) + logOwn - s.noise.Loss(all, 1) - logAll; !vec.Finite(logs[j]) {
-			logs[j] = math.Inf(-1)
-		}
-	}
-	return logs
 }

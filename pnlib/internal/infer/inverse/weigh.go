@@ -180,3 +180,25 @@ func (s *conditioned) weigh(d start, lambda, v []float64, ratio float64) float64
 	}
 	return math.Inf(-1)
 }
+
+// leftOut returns, for each draw, the log of the likelihood over that of the combinations.
+func (b *batch) leftOut() []float64 {
+	var residuals dense.Matrix
+	if b.linear {
+		residuals = b.linearResiduals(len(b.v), func(j int) []float64 { return b.v[j] })
+	} else {
+		residuals = b.terms.stack(len(b.v), b.members.Values).T()
+		for j := range b.v {
+			b.terms.subtract(residuals.Row(j))
+		}
+	}
+	combined, logs := b.inUse(residuals), make([]float64, len(b.v))
+	for j, d := range b.starts {
+		all, logAll := standardised(residuals.Row(j), d.readings)
+		own, logOwn := standardised(combined.Row(j), d.sd)
+		if logs[j] = (noise.Model{}).Loss(own, 1) + logOwn - b.noise.Loss(all, 1) - logAll; !vec.Finite(logs[j]) {
+			logs[j] = math.Inf(-1)
+		}
+	}
+	return logs
+}
