@@ -168,8 +168,8 @@ func (s *conditioned) chain(ctx context.Context, count, moves int, seed uint64, 
 			progress(len(s.logs)-first, moves)
 		}
 	}
-	for j, at := first, members[0]; j < len(s.logs); j++ {
-		if s.logs[j]-s.logs[at] > -random.ExpFloat64() {
+	for j, at, logs := first, members[0], s.capped(); j < len(logs); j++ {
+		if logs[j]-logs[at] > -random.ExpFloat64() {
 			at, accepted = j, accepted+1/float64(moves)
 		}
 		for k := (j - first) * count / moves; k*moves < (j-first+1)*count; k++ {
@@ -239,15 +239,18 @@ func (c *component) newConditioned(ctx context.Context, alone, approximate bool)
 	return s
 }
 
-// weights returns the draws' weights, and the log of their sum before. The determinant can all but
-// vanish far out in the tails, so none counts for more than √n times the mean (Ionides, 2008).
-func (s *conditioned) weights() (weights []float64, total float64) {
+// weights returns the draws' weights, and the log of their sum before.
+func (s *conditioned) weights() (weights []float64, total float64) { return normalise(s.capped()) }
+
+// capped returns the logs of the weights. The determinant can all but vanish far out in the tails, where a chain would stick,
+// so none counts for more than √n times the mean (Ionides, 2008).
+func (s *conditioned) capped() []float64 {
 	logs := slices.Clone(s.logs)
-	_, total = normalise(logs)
+	_, total := normalise(logs)
 	for j, log := range logs {
 		logs[j] = min(log, total-math.Log(float64(len(logs)))/2)
 	}
-	return normalise(logs)
+	return logs
 }
 
 // pilot is the number of draws that are made first.
