@@ -93,3 +93,19 @@ func TestARidgeIsFollowedToItsEnds(t *testing.T) {
 		expectRatio(t, "the sd of b "+name, sure(law.SD())(t), sd, 0.1)
 	}
 }
+
+// The phase drifts by several turns from that at the prior's centre, whose nearest optimum is false.
+func TestTheSearchFindsItsOwnStartForAFunction(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long marches")
+	}
+	known := pnlib.Equation{Equations: []string{"u_tt + 9*exp(m)*u = 0"}, Domain: pnlib.Time(0, 40), Boundary: pnlib.Sides{"tmin": "u = 1; u_t = 0"}}
+	eq := known
+	known.Coefficients = pnlib.Coefficients{"m": pnlib.Func("0.5 - t/40")}
+	eq.Unknown = pnlib.Priors{"m": pnlib.Field{Space: pnlib.Splines(3, 2), Smoothness: 1.5, Amplitude: 0.4}}
+	random := rand.New(rand.NewPCG(1, 1))
+	m := eq.Posterior(readingsOf(t, known.Solution(pnlib.Goal{}).MAP(), 0.05, random, uniformPoints(random, 200, 40)), pnlib.Prior{}).Of("m")
+	for _, at := range []float64{5, 20, 35} {
+		wantWithin(t, "m", sure(m.At(at).Mean())(t), 0.5-at/40, min(0.02, 4*sure(m.At(at).SD())(t)))
+	}
+}

@@ -180,7 +180,7 @@ func (m *mode) lineariseAhead(likely bool) (err error) {
 
 // lone reports whether the search for a function has no other mode to compare this one with.
 func (m *mode) lone() bool {
-	return m.blocks.functional() && m.blocks.scalars() == nil && m.branchCount == 1
+	return m.blocks.functional() && m.scattered() == nil && m.branchCount == 1
 }
 
 // near returns the fall of the objective within which a step is a small part of a wide posterior. The Jacobian and the

@@ -45,6 +45,8 @@ type mode struct {
 	bias []float64
 	// shared says that the mode is part of a posterior, and must not change.
 	shared bool
+	// restarts says that a search from the prior's centre has failed, so that functions start elsewhere too.
+	restarts bool
 	// resolving says that the search has settled on this mode.
 	resolving bool
 

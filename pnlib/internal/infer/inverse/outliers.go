@@ -61,6 +61,24 @@ func (m *mode) heavyTailed(ctx context.Context) bool {
 	})
 }
 
+// screened is search. Gross outliers can lead that astray, so the readings are cleaned first if they show some, and else if the search does.
+func (m *mode) screened(ctx context.Context, branches []*mode) ([]*mode, error) {
+	screens := len(m.terms) > 0 && m.regression == nil && m.noise.Student == 0
+	if screens && m.blocks.functional() && m.spikes(0.5) != nil {
+		if cleaned := m.withoutOutliers(ctx); cleaned != nil {
+			return cleaned, nil
+		}
+		screens = false
+	}
+	modes, err := search(ctx, branches)
+	if screens && !m.restarts && (err != nil || m.blocks.functional() && leader(modes).heavyTailed(ctx)) {
+		if cleaned := m.withoutOutliers(ctx); cleaned != nil {
+			return cleaned, nil
+		}
+	}
+	return modes, err
+}
+
 // withoutOutliers searches from the prior's centre, leaving out the readings that a fit under Student noise finds grossly wrong. It returns nil if there are none.
 func (m *mode) withoutOutliers(ctx context.Context) []*mode {
 	robust := m.clone()
