@@ -57,7 +57,7 @@ func (m *mode) descend(ctx context.Context, tolerance float64) (*mode, error) {
 			return m, nil
 		case m.bends() && fall < 0.05 && fall > 0.7*last: // what is left is within the steps' own slack
 			return m, nil
-		case i >= m.maxIterations || m.climbing && i >= 12:
+		case i >= m.maxIterations || (m.climbing || m.unrolling && m.restarts) && i >= 12:
 			return m, errIterations
 		}
 		last = fall

@@ -147,7 +147,7 @@ func (m *mode) integrate(ctx context.Context, whole bool) (moved float64) {
 		}
 	})
 	for k, t := range m.terms {
-		if t.Sigma != 0 {
+		if t.Sigma != 0 || m.unrolling {
 			continue
 		}
 		variation := t.variation()

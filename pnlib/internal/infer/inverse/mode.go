@@ -55,6 +55,7 @@ type mode struct {
 	outliers                []int
 	varying                 bool // the weights follow a σ that varies
 	held                    bool // the open settings stay as they are
+	unrolling               bool // only the earliest readings count, and each σ stays as it is
 
 	// response is the posterior's width in the states, as a share of their variation.
 	response float64

@@ -47,6 +47,7 @@ func (m *mode) optima(ctx context.Context) ([]*mode, error) {
 		}
 		m.calibrate()
 		m.screenReadings()
+		m.restarts = m.restarts || m.outOfPhase()
 		if traced := m.clone(); !m.affine {
 			// An ODE's optima are first looked for along its flow, which is a hundred times quicker.
 			if traced.path = m.newPath(m.noiseOf(m.sigmas), 1e-5); traced.path != nil {
@@ -58,6 +59,13 @@ func (m *mode) optima(ctx context.Context) ([]*mode, error) {
 		}
 	}
 	return m.multistart(ctx)
+}
+
+// outOfPhase reports whether a function's centre predicts the readings in time worse than their mean does, with residuals
+// that are no offset. A descent on all readings would then wander to wild functions, whose solves are slow.
+func (m *mode) outOfPhase() bool {
+	return m.equations.Domain.Time && m.blocks.functional() && !m.affine && m.regression == nil &&
+		slices.ContainsFunc(m.terms, func(t term) bool { return t.part >= 0 && deviation(t.of(m.residuals)) > 1.1*t.variation() })
 }
 
 // besideSaddle returns a start to either side of a function's prior mean, if the readings depend
@@ -86,7 +94,7 @@ func (m *mode) besideSaddle(ctx context.Context) (sides []*mode) {
 // numbers. It ends when new starts stop finding anything better.
 func (m *mode) multistart(ctx context.Context) ([]*mode, error) {
 	first, err := m.settle(ctx, m.scattered() != nil)
-	if len(m.terms) == 0 || m.affine || m.scattered() == nil || ctx.Err() != nil || m.restarts && err == nil && first.plausible() {
+	if len(m.terms) == 0 || m.affine || m.scattered() == nil || ctx.Err() != nil || m.restarts && err == nil && first.convincing() {
 		if err != nil {
 			return nil, err
 		}
@@ -126,32 +134,10 @@ func (m *mode) multistart(ctx context.Context) ([]*mode, error) {
 	return found, nil
 }
 
-// settle descends to a rough optimum. If gradually, and there is time, it takes in the readings from the earliest on:
-// a short stretch of an oscillation has one optimum, which leads to the right one for the next.
+// settle descends to a rough optimum, gradually if that is asked for and there is time.
 func (m *mode) settle(ctx context.Context, gradually bool) (*mode, error) {
-	m = m.clone()
-	if region := m.equations.Domain; gradually && region.Time && !m.affine {
-		var times []float64
-		for _, t := range m.terms {
-			times = append(times, t.Centres(t.X[region.Dim()-1])...)
-		}
-		sorted, weights, sigmas := slices.Sorted(slices.Values(times)), m.weights, m.sigmas
-		growth, last := 2.0, len(times)*2/3
-		if m.restarts { // a function's past says less of its future than a number's does
-			growth, last = 1.25, len(times)
-		}
-		for count := max(len(m.blocks.scalars())+2, len(times)/32); count < last; count = int(math.Ceil(growth * float64(count))) {
-			m.weights, m.sigmas, m.held = slices.Clone(weights), sigmas, !m.restarts
-			for i, t := range times {
-				if t > sorted[count] {
-					m.weights[i] = 0
-				}
-			}
-			if next, _ := m.retrace().descend(ctx, 0.5); next != nil {
-				m = next
-			}
-		}
-		m.weights, m.sigmas, m.held = weights, sigmas, false
+	if m = m.clone(); gradually && m.equations.Domain.Time && !m.affine {
+		m = m.unroll(ctx)
 	}
 	m, err := m.anneal(ctx).retrace().climb(ctx)
 	if err == nil {
@@ -164,6 +150,47 @@ func (m *mode) settle(ctx context.Context, gradually bool) (*mode, error) {
 		m.integrate(ctx, true)
 	}
 	return m, nil
+}
+
+// unroll takes in the readings from the earliest on: a short stretch of an oscillation has one optimum, which leads to the right one for the next.
+func (m *mode) unroll(ctx context.Context) *mode {
+	var times []float64
+	axis := m.equations.Domain.Dim() - 1
+	for _, t := range m.terms {
+		times = append(times, t.Centres(t.X[axis])...)
+	}
+	sorted, weights, sigmas := slices.Sorted(slices.Values(times)), m.weights, m.sigmas
+	growth, last, misfit := 2.0, len(times)*2/3, math.Inf(1)
+	if m.restarts && slices.ContainsFunc(m.blocks, func(b block) bool { return slices.Contains(b.Axes, axis) }) { // its past says little of its future
+		growth, last = 1.25, len(times)
+	}
+	if m.sigmas = slices.Clone(sigmas); m.restarts { // only the phase is wanted, and precise readings would make the steps short
+		for k, t := range m.terms {
+			m.sigmas[k] = max(sigmas[k], t.variation()/3)
+		}
+	}
+	for done, count := 0, max(len(m.blocks.scalars())+2, len(times)/32); count < last && ctx.Err() == nil; {
+		next := m.clone()
+		next.weights, next.held, next.unrolling = slices.Clone(weights), !m.restarts, true
+		for i, t := range times {
+			if t > sorted[count] {
+				next.weights[i] = 0
+			}
+		}
+		if next, _ = next.retrace().descend(ctx, 0.5); next != nil {
+			z, _ := standardised(next.residuals, next.noiseOf(next.sigmas))
+			if m.restarts && count-done > max(2, done/20) && vec.RMS(z) > 1.3*misfit { // the phase has slipped
+				count = (done + count) / 2
+				continue
+			}
+			m, misfit = next, max(0.2, vec.RMS(z))
+		}
+		if done, count = count, int(math.Ceil(growth*float64(count))); last == len(times) && done < last-1 {
+			count = min(count, last-1)
+		}
+	}
+	m.weights, m.sigmas, m.held, m.unrolling = weights, sigmas, false, false
+	return m
 }
 
 // anneal widens Student noise to the residuals, and narrows it as they fall. From a start that makes outliers of most readings, the tails would give them up.

@@ -73,3 +73,8 @@ func (m *mode) reshape(ctx context.Context, z, leverages []float64) (changed boo
 	m.varying = m.varying || changed
 	return changed
 }
+
+// convincing is plausible. With σ open a false optimum can pass for that, so it is doubted on a line, where starts are cheap.
+func (m *mode) convincing() bool {
+	return m.plausible() && (m.equations.Domain.Dim() > 1 || !slices.ContainsFunc(m.terms, func(t term) bool { return t.Sigma == 0 }))
+}

@@ -63,12 +63,12 @@ func (m *mode) modes(ctx context.Context) ([]*mode, error) {
 	}
 	modes, err := m.screened(ctx, branches)
 	_, open := errors.AsType[*OpenError](err)
-	m.restarts = m.regression == nil && m.blocks.functional() && !branches[0].affine && !open && (err != nil || !leader(modes).plausible())
+	m.restarts = m.regression == nil && m.blocks.functional() && !branches[0].affine && !open && !branches[0].restarts && (err != nil || !leader(modes).convincing())
 	if len(m.terms) == 0 || !m.restarts && (!branches[0].bends() || err == nil && leader(modes).explains()) {
 		return modes, err
 	}
 	if more, _ := m.clone().branches(ctx, 8); len(more) > len(branches) || m.restarts && more != nil {
-		if others, _ := m.screened(ctx, more); others != nil && (err != nil || leader(others).logEvidence+3 > leader(modes).logEvidence || m.restarts && leader(others).plausible()) {
+		if others, _ := m.screened(ctx, more); others != nil && (err != nil || leader(others).logEvidence+3 > leader(modes).logEvidence || m.restarts && leader(others).plausible() && !leader(modes).plausible()) {
 			return others, nil
 		}
 	}
