@@ -94,7 +94,7 @@ func (m *mode) besideSaddle(ctx context.Context) (sides []*mode) {
 // numbers. It ends when new starts stop finding anything better.
 func (m *mode) multistart(ctx context.Context) ([]*mode, error) {
 	first, err := m.settle(ctx, m.scattered() != nil)
-	if len(m.terms) == 0 || m.affine || m.scattered() == nil || ctx.Err() != nil || m.restarts && err == nil && first.convincing() {
+	if len(m.terms) == 0 || m.affine || m.scattered() == nil || ctx.Err() != nil || m.restarts && err == nil && (first.convincing() || m.equations.Domain.Time && first.plausible()) {
 		if err != nil {
 			return nil, err
 		}

@@ -74,7 +74,7 @@ func (m *mode) reshape(ctx context.Context, z, leverages []float64) (changed boo
 	return changed
 }
 
-// convincing is plausible. With σ open a false optimum can pass for that, so it is doubted on a line, where starts are cheap.
+// convincing is plausible. A false optimum can pass for that under a large σ or a rough function, so with open settings it is doubted on a line, where starts are cheap.
 func (m *mode) convincing() bool {
-	return m.plausible() && (m.equations.Domain.Dim() > 1 || !slices.ContainsFunc(m.terms, func(t term) bool { return t.Sigma == 0 }))
+	return m.plausible() && (m.equations.Domain.Dim() > 1 || m.stated())
 }

@@ -68,11 +68,19 @@ func (m *mode) modes(ctx context.Context) ([]*mode, error) {
 		return modes, err
 	}
 	if more, _ := m.clone().branches(ctx, 8); len(more) > len(branches) || m.restarts && more != nil {
-		if others, _ := m.screened(ctx, more); others != nil && (err != nil || leader(others).logEvidence+3 > leader(modes).logEvidence || m.restarts && leader(others).plausible() && !leader(modes).plausible()) {
+		if others, _ := m.screened(ctx, more); others != nil && (err != nil || m.prefers(leader(others), leader(modes))) {
 			return others, nil
 		}
 	}
 	return modes, cmp.Or(ctx.Err(), err)
+}
+
+// prefers reports whether the mode of a second search replaces that of the first. Among branches the longer search has found more.
+func (m *mode) prefers(second, first *mode) bool {
+	if !m.restarts {
+		return second.logEvidence+3 > first.logEvidence
+	}
+	return second.logEvidence > first.logEvidence+1 || second.plausible() && !first.plausible()
 }
 
 func leader(modes []*mode) *mode {
