@@ -64,7 +64,11 @@ func (p Posterior) CheckResiduals() (ResidualCheck, error) {
 			if g.Understated && slices.Contains(f.record.KnownSigma, i) {
 				fault(0, " show that the stated σ is too small. The fit used %.3g instead.", g.Sigma)
 			} else if !slices.Contains(f.record.Chosen, "sigma") || slices.Contains(f.record.KnownSigma, i) {
-				fault(c.Large, " are %.3g times σ: σ may be too small, or the prior too narrow.", c.RMS)
+				if f.record.Tails > 0 && c.RMS > 3*noise.Spread(z) {
+					fault(c.Large, " have heavier tails than Student(%g), about a bulk of %.3g times σ: lower its degrees of freedom.", f.record.Tails, noise.Spread(z))
+				} else {
+					fault(c.Large, " are %.3g times σ: σ may be too small, or the prior too narrow.", c.RMS)
+				}
 				fault(c.Small, " are only %.3g times σ: σ is too large, so the bands are too wide.", c.RMS)
 			}
 			fault(c.Pattern, " have a pattern: check the equation and the boundary conditions, or raise the level.")
