@@ -150,11 +150,11 @@ func (m *mode) integrate(ctx context.Context, whole bool) (moved float64) {
 		if t.Sigma != 0 || m.unrolling {
 			continue
 		}
-		variation := t.variation()
+		variation, sigmas := t.variation(), slices.Clone(m.sigmas)
 		g, gain := setting(math.Log(m.sigmas[k]), math.Log(1e-9*max(variation, vec.RMS(t.Y))), math.Inf(1), 2,
 			func(x float64) float64 { return m.noise.LogPrior(math.Exp(x), variation) },
-			func(x float64) { m.sigmas[k] = math.Exp(x); sd = m.noiseOf(m.sigmas) })
-		m.ranges[k], gained = [2]float64{g.nodes[0], g.nodes[len(g.nodes)-1]}, gained+gain
+			func(x float64) { sigmas[k] = math.Exp(x); sd = m.noiseOf(sigmas) })
+		m.sigmas, m.ranges[k], gained = sigmas, [2]float64{g.nodes[0], g.nodes[len(g.nodes)-1]}, gained+gain
 	}
 	if whole {
 		m.logEvidence = m.evidence(ctx, m.scale, sd) + m.occam + gained

@@ -209,10 +209,13 @@ func (m *mode) pulls(residuals, sd []float64) []float64 {
 func (m *mode) newton(ctx context.Context, scale, sd []float64, damping float64) (step []float64, f *factor, fall float64, err error) {
 	scoring, pulls := make([]float64, len(sd)), m.pulls(m.residuals, sd)
 	vec.Scale(scoring, 1/math.Sqrt(m.noise.Information()), sd)
-	for i := 0; i < len(sd) && m.noise.Student != 0; i++ {
+	if nu := m.noise.Student; nu != 0 {
 		// A reading far out in the tail says next to nothing. Its full information would narrow the Gaussian, and stall the steps.
-		if z, nu := m.residuals[i]/sd[i], m.noise.Student; z*z > 12+nu {
-			scoring[i] = sd[i] * math.Sqrt((nu+z*z)/(nu+1))
+		// That goes by the mode's own σ, since under another the step would move the residuals.
+		for i, z := range m.standardResiduals() {
+			if z*z > 12+nu {
+				scoring[i] = sd[i] * math.Sqrt((nu+z*z)/(nu+1))
+			}
 		}
 	}
 	if f, err = m.factorFor(ctx, scale, scoring); err == nil && damping > 0 {
