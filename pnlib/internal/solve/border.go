@@ -25,7 +25,7 @@ func (m *slab) expansionSlopes() dense.Matrix {
 		for i, slope := range m.slopes(p, nil, inputs{scratch: space}) {
 			dense.RowProductsAdd(out, m.expansion.tabulate(p.form.terms[i].Order, x, space), single(slope))
 		}
-		p.weigh(out)
+		p.weigh(out, 0)
 	}
 	return r
 }

@@ -132,6 +132,15 @@ func TestCantileverPlate(t *testing.T) {
 	if work, energy := vec.Dot(x.W, v[0]), vec.Dot(x.W, v[1]); !(math.Abs(energy/work-1) < 2e-3) {
 		t.Errorf("the load's work is %g, and twice the energy %g", work, energy)
 	}
+	// A stray force at a corner moves the far edge most.
+	tip, u := [][]float64{{1}, {0.5}}, expr.Jet(expr.Index{})
+	finer := must(Solve(t.Context(), p, nil, Options{Accuracy: 1e-6}))(t)[0]
+	for _, accuracy := range []float64{1e-4, 3e-5, 1e-5} {
+		s := must(Solve(t.Context(), p, nil, Options{Accuracy: accuracy}))(t)[0]
+		if gap, sd := expr.Eval(tip, expr.Sub(s.States()[0], finer.States()[0]))[0][0], s.ErrorSD(u, tip)[0]; math.Abs(gap) > 2.5*sd {
+			t.Errorf("at the accuracy %g the tip is off by %.2g, with an error bar of %.2g", accuracy, gap, sd)
+		}
+	}
 	plate.sides["xmax"] = "u_xx + 0.3*u_yy = 0;u_xxx + 1.7*u_xyy = 1"
 	p, _, _ = plate.problem(t)
 	if _, err := Solve(t.Context(), p, nil, Options{}); err == nil || !strings.Contains(err.Error(), "point force") {

@@ -31,6 +31,7 @@ type linkSlope struct {
 type tieKey struct {
 	form   *form
 	side   int
+	lever  float64
 	widths [3]float64 // along the axes that are differentiated
 }
 
@@ -49,7 +50,7 @@ func (s *system) affineLink(l *link) *link {
 				l.slopes[side] = create()
 				continue
 			}
-			key := tieKey{form: f, side: side}
+			key := tieKey{form: f, side: side, lever: p.lever}
 			for _, t := range f.terms {
 				for a, times := range t.Order {
 					if times > 0 {
@@ -76,7 +77,7 @@ func (l *link) addValues(r dense.Matrix, evaluate func(side int, p *patch) [][]f
 		}
 	}
 	for at := 0; at < r.Cols; at += n {
-		l.patches[0].weigh(columns(r, at, n))
+		l.patches[0].weigh(columns(r, at, n), at/n)
 	}
 }
 
@@ -91,7 +92,7 @@ func (s *system) newSlope(p *patch, side int, c []float64, in inputs) *linkSlope
 	for row := range p.form.exprs {
 		own := columns(out.matrix, row*p.size(), p.size())
 		s.addGradient(own, p, slopes, row, float64(1-2*side))
-		p.weigh(own)
+		p.weigh(own, row)
 	}
 	return out
 }
@@ -116,4 +117,22 @@ func (s *system) addGradient(out dense.Matrix, p *patch, slopes [][]float64, row
 		}
 		dense.RowProductsAdd(band(out, at.at, at.size), band(table, 0, at.size), single(weights))
 	}
+}
+
+// weigh turns rows of one expression's values on a link into residuals. Their mean counts for more than the
+// rest, because a lack of conservation pollutes the whole domain while other jumps stay local.
+func (p *patch) weigh(values dense.Matrix, row int) {
+	emphasis := 6.0
+	if p.lever > 0 && (p.form.force || p.form.exprs[row].Order() == 3) {
+		emphasis *= p.lever
+	} else if values.Cols == 1 {
+		return
+	}
+	space := borrow()
+	defer space.release()
+	scaleColumns(values, p.root)
+	means := space.matrix(1, values.Rows)
+	dense.DotsAdd(means, single(p.root), values)
+	scaleAll(means, emphasis)
+	dense.MulAdd(values, dense.Column(means.Data), single(p.root))
 }

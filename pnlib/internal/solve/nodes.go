@@ -231,19 +231,3 @@ func (n *nodes) addCutGalerkin(out dense.Matrix, terms []product) {
 		accumulate(out, 1, sums)
 	}
 }
-
-// weigh turns rows of values on a link into residuals. Their mean counts for more than the
-// rest, because a lack of conservation pollutes the whole domain while other jumps stay local.
-func (n *nodes) weigh(values dense.Matrix) {
-	const emphasis = 6
-	if values.Cols == 1 {
-		return
-	}
-	space := borrow()
-	defer space.release()
-	scaleColumns(values, n.root)
-	means := space.matrix(1, values.Rows)
-	dense.DotsAdd(means, single(n.root), values)
-	scaleAll(means, emphasis)
-	dense.MulAdd(values, dense.Column(means.Data), single(n.root))
-}

@@ -16,6 +16,7 @@ type patch struct {
 	form    *form
 	cell    *cell
 	x, data [][]float64
+	lever   float64      // on a link of a plate with a free edge, how much further than its own width a force acts
 	designs []tabulation // by variable, for inputs that are functions
 }
 

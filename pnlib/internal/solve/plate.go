@@ -115,12 +115,11 @@ func (s *system) free(side int) bool {
 	return f != nil && len(f.exprs) == 2 && f.exprs[0].Order() >= 2 && f.exprs[1].Order() >= 2
 }
 
-// junctions returns conditions on the twisting moment at the ends of a face between two cells on a free edge, where a jump in it is a point force.
+// junctions returns conditions on the twisting moment at the ends of a face beside a free edge, where a jump in it is a point force.
 func (s *system) junctions(face *link, upper, lower *cell) (links []*link) {
 	axis := face.axis
-	if s.twist == nil || axis > 1 || face.form() != s.faces[axis] || !slices.ContainsFunc(upper.sides, func(l *link) bool {
-		return s.free(l.side) && slices.ContainsFunc(lower.sides, func(m *link) bool { return m.side == l.side })
-	}) {
+	if s.twist == nil || axis > 1 || face.form() != s.faces[axis] ||
+		!slices.ContainsFunc(slices.Concat(upper.sides, lower.sides), func(l *link) bool { return s.free(l.side) }) {
 		return nil
 	}
 	b := upper.meet(lower.box)
@@ -137,4 +136,14 @@ func (s *system) junctions(face *link, upper, lower *cell) (links []*link) {
 		links = append(links, l)
 	}
 	return links
+}
+
+// setLever lets a force on a new link count as it would on a wide one. Far from the supports its effect does not shrink with the cell.
+func (s *system) setLever(l *link) {
+	if s.twist == nil || l.patches[0].lever > 0 || s.isTime(l.axis) {
+		return
+	}
+	for _, p := range l.patches {
+		p.lever = min(max(s.bounds.width(0), s.bounds.width(1))/max(l.extent.width(0), l.extent.width(1)), 1e4)
+	}
 }

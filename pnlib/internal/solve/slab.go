@@ -51,6 +51,7 @@ func (s *system) newSlab(cells []*cell, before, old *slab) *slab {
 	}
 	add := func(l *link, upper, lower int, earlier bool) {
 		if l != nil {
+			s.setLever(l)
 			m.links = append(m.links, joint{l, span{m.length, l.rows()}, [2]int{upper, lower}, earlier})
 			m.length += l.rows()
 		}

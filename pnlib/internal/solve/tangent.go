@@ -78,7 +78,7 @@ func (p *piece) pulls(in inputs) (all []pull) {
 			slopes := p.slopes(at, p.beside(j, side, single(p.c), single(p.earlier())).Row(0), in)
 			for row := range at.form.exprs {
 				p.inputGradients(at, slopes, row, false, func(entries []int, values dense.Matrix) {
-					at.weigh(values)
+					at.weigh(values, row)
 					scaleAll(values, float64(1-2*side))
 					all = append(all, pull{span{j.at + row*at.size(), at.size()}, entries, values})
 				})

@@ -260,9 +260,6 @@ func (l *linearisation) linkGroups(link int, sizes []float64) {
 				energy += unit * l.scale[state] / size * impedances[state].energy
 			}
 			g.weight = math.Sqrt(energy*j.measure) / size
-			if p.form.force {
-				g.weight *= 7 // as a face's mean is
-			}
 			if j.earlier && l.normal[0][j.axis] > 1 && l.orders[0] > 2 {
 				g.weight *= 0.4 // vibrating beams and plates amplify noise that is handed on in full
 			}
