@@ -62,10 +62,11 @@ func (m *mode) optima(ctx context.Context) ([]*mode, error) {
 }
 
 // outOfPhase reports whether a function's centre predicts the readings in time worse than their mean does, with residuals
-// that are no offset. A descent on all readings would then wander to wild functions, whose solves are slow.
+// that are no offset, or may do so at the starts of an ODE's numbers. A descent on all readings would then wander to wild functions, whose solves are slow.
 func (m *mode) outOfPhase() bool {
-	return m.equations.Domain.Time && m.blocks.functional() && !m.affine && m.regression == nil &&
-		slices.ContainsFunc(m.terms, func(t term) bool { return t.part >= 0 && deviation(t.of(m.residuals)) > 1.1*t.variation() })
+	region := m.equations.Domain
+	return region.Time && m.blocks.functional() && !m.affine && m.regression == nil && (region.Dim() == 1 && m.blocks.scalars() != nil ||
+		slices.ContainsFunc(m.terms, func(t term) bool { return t.part >= 0 && deviation(t.of(m.residuals)) > 1.1*t.variation() }))
 }
 
 // besideSaddle returns a start to either side of a function's prior mean, if the readings depend
@@ -94,7 +95,8 @@ func (m *mode) besideSaddle(ctx context.Context) (sides []*mode) {
 // numbers. It ends when new starts stop finding anything better.
 func (m *mode) multistart(ctx context.Context) ([]*mode, error) {
 	first, err := m.settle(ctx, m.scattered() != nil)
-	if len(m.terms) == 0 || m.affine || m.scattered() == nil || ctx.Err() != nil || m.restarts && err == nil && (first.convincing() || m.equations.Domain.Time && first.plausible()) {
+	if len(m.terms) == 0 || m.affine || m.scattered() == nil || ctx.Err() != nil ||
+		m.blocks.scalars() == nil && err == nil && (first.convincing() || m.equations.Domain.Time && first.plausible()) {
 		if err != nil {
 			return nil, err
 		}
