@@ -162,10 +162,17 @@ func TestFieldsOfHighContrast(t *testing.T) {
 }
 
 func TestASquaredFieldHasAModeOfEachSign(t *testing.T) {
-	eq := pnlib.Equation{Equations: []string{"-u_xx = 8*m^2"}, Domain: pnlib.UnitInterval, Boundary: pnlib.Dirichlet, Unknown: pnlib.Priors{"m": pnlib.Field{}}}
+	t.Run("at the saddle", func(t *testing.T) { expectBothSigns(t, "-u_xx = 8*m^2", 0.05) })
+	// The two searches differ there, and their evidences may by half a unit.
+	t.Run("beside it", func(t *testing.T) { expectBothSigns(t, "-u_xx = 8*(m + 0.02)^2", 0.12) })
+}
+
+func expectBothSigns(t *testing.T, equation string, tolerance float64) {
+	t.Helper()
+	eq := pnlib.Equation{Equations: []string{equation}, Domain: pnlib.UnitInterval, Boundary: pnlib.Dirichlet, Unknown: pnlib.Priors{"m": pnlib.Field{}}}
 	random := rand.New(rand.NewPCG(1, 1))
 	post := eq.Posterior(readingsOf(t, pnlib.Func("16*x*(1 - x)").On(eq), 0.02, random, uniformPoints(random, 30, 1)).WithSigma(0.02), pnlib.Prior{}).Laplace()
-	if weights := sure(post.Modes())(t); len(weights) != 2 || math.Abs(weights[0]-0.5) > 0.05 {
+	if weights := sure(post.Modes())(t); len(weights) < 2 || math.Abs(weights[0]-0.5) > tolerance || math.Abs(weights[1]-0.5) > tolerance {
 		t.Fatalf("the modes weigh %v", weights)
 	}
 	first, second := sure(post.Mode(0).Of("m").MAP().At(0.5))(t), sure(post.Mode(1).Of("m").MAP().At(0.5))(t)
@@ -258,6 +265,21 @@ func TestAFunctionIgnoresGrossOutliers(t *testing.T) {
 			}
 		}
 	}
+}
+
+// A reading that is left out must still count, or fits that leave out different ones could not be compared.
+func TestTheEvidenceWithAnOutlierFollowsTheUnits(t *testing.T) {
+	var evidences []float64
+	for _, unit := range []float64{1, 1000} {
+		eq := pnlib.Equation{Equations: []string{"u_t = -k*u"}, Domain: pnlib.Time(0, 2), Boundary: pnlib.Sides{"tmin": "u = start"},
+			Params: pnlib.Params{"start": unit}, Unknown: pnlib.Priors{"k": pnlib.LogNormal(0, 1)}}
+		random := rand.New(rand.NewPCG(1, 1))
+		times := uniformPoints(random, 20, 2)
+		y := sure(readingsOf(t, pnlib.Func(fmt.Sprint(unit, "*exp(-t)")).On(eq), 0.01*unit, random, times).Values())(t)
+		y[0] += 0.5 * unit
+		evidences = append(evidences, sure(eq.Posterior(pnlib.NewData(y, times).WithSigma(0.01*unit), pnlib.Prior{}).Summary())(t).LogEvidence)
+	}
+	wantWithin(t, "the change of the log evidence", evidences[0]-evidences[1], 20*math.Log(1000), 0.1)
 }
 
 func TestAFunctionsCorrectionUnderStudentNoiseAgreesWithItsSample(t *testing.T) {

@@ -104,8 +104,14 @@ func TestTheSearchFindsItsOwnStartForAFunction(t *testing.T) {
 	known.Coefficients = pnlib.Coefficients{"m": pnlib.Func("0.5 - t/40")}
 	eq.Unknown = pnlib.Priors{"m": pnlib.Field{Space: pnlib.Splines(3, 2), Smoothness: 1.5, Amplitude: 0.4}}
 	random := rand.New(rand.NewPCG(1, 1))
-	m := eq.Posterior(readingsOf(t, known.Solution(pnlib.Goal{}).MAP(), 0.05, random, uniformPoints(random, 200, 40)), pnlib.Prior{}).Of("m")
+	data := readingsOf(t, known.Solution(pnlib.Goal{}).MAP(), 0.05, random, uniformPoints(random, 200, 40))
+	m := eq.Posterior(data, pnlib.Prior{}).Of("m")
 	for _, at := range []float64{5, 20, 35} {
 		wantWithin(t, "m", sure(m.At(at).Mean())(t), 0.5-at/40, min(0.02, 4*sure(m.At(at).SD())(t)))
+	}
+	// The numbers still get starts of their own.
+	eq.Boundary, eq.Unknown["a"] = pnlib.Sides{"tmin": "u = a^2; u_t = 0"}, pnlib.Normal(0.9, 3)
+	if weights := sure(eq.Posterior(data, pnlib.Prior{}).Laplace().Modes())(t); len(weights) != 2 {
+		t.Errorf("a = ±1 has the modes %v", weights)
 	}
 }

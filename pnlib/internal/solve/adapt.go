@@ -134,9 +134,6 @@ func (r *run) adapt(p *piece) (*Solution, error) {
 		fine[0].sigma = sigma
 		if sigma < 0.03 {
 			_, coarse := p.lin.weakest()
-			if r.twist != nil { // a force on a narrower cell counts for less, so there it falls anyway
-				coarse /= 10
-			}
 			if sigma < coarse/2 {
 				drifts++
 			}

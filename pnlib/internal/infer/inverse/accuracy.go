@@ -258,7 +258,7 @@ func (m *mode) widest(count int) dense.Matrix {
 // forDraws returns the solution on a mesh that also resolves some draws. They are rougher than the mode if a function is unknown,
 // and numbers can move a layer or sharpen it. Unless the draws are mild, it leaves some to spare, for those that are further out and for their derivatives.
 func (m *mode) forDraws(mild bool) *solve.Solution {
-	if m.affine || len(m.terms) == 0 || m.accuracy.Relative == 0 || !m.blocks.functional() && (m.regression != nil || m.solution.Flow() != nil) {
+	if m.affine || len(m.terms) == 0 || m.accuracy.Relative == 0 || !m.blocks.functional() && (m.source >= 0 || m.solution.Flow() != nil) {
 		return m.solution
 	}
 	ctx, solution, o := context.Background(), m.solution, solve.Options{Relative: m.accuracy.Relative / 3, Open: true}

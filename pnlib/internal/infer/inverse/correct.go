@@ -21,7 +21,7 @@ const correctionDraws, fewestDraws = 2000, 500
 // budget returns the number of solves that a correction may take. It follows the size of the mesh, and not the clock.
 func (c *component) budget() int {
 	work := 1e8 // about half a minute of one core
-	if !c.blocks.functional() && c.regression == nil {
+	if !c.blocks.functional() && c.source < 0 {
 		work *= 8 // the draws of numbers lie so near that a few chords solve them
 	}
 	_, coefficients, _ := c.solution.Size()

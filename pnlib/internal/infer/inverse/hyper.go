@@ -100,7 +100,7 @@ func (m *mode) integrate(ctx context.Context, whole bool) (moved float64) {
 		return 0
 	}
 	m.sigmas, m.ranges, m.blocks = slices.Clone(m.sigmas), make([][2]float64, len(m.terms)), m.clone().blocks
-	m.scale, m.occam = m.blocks.scale(), 0
+	m.scale, m.occam = m.blocks.scale(), m.outlierEvidence()
 	steps := m.steps
 	m.steps = nil
 	sd, gained := m.noiseOf(m.sigmas), 0.0

@@ -74,7 +74,7 @@ type mode struct {
 	ranges [][2]float64
 	// steps holds, for each open setting, the spacing that resolved its posterior last.
 	steps []float64
-	// logEvidence is that of the linearised model. occam is its part from integrating the open series priors.
+	// logEvidence is that of the linearised model. occam is its part from the outliers, and from integrating the open series priors.
 	logEvidence, occam float64
 }
 

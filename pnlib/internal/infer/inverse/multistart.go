@@ -24,11 +24,14 @@ func (bs blocks) scalars() (places []int) {
 	return places
 }
 
-// scattered returns the places in v that differ between starts: the numbers, and on a restart the functions' first level.
+// scattered returns the places in v that differ between starts: the numbers, or else on a restart the functions' first level.
 func (m *mode) scattered() []int {
 	places := m.blocks.scalars()
+	if !m.restarts || places != nil {
+		return places
+	}
 	m.blocks.each(func(b block, at, _, _, _ int) {
-		for i := 0; b.Series != nil && m.restarts && i < b.law.Space.Dim(); i++ {
+		for i := 0; b.Series != nil && i < b.law.Space.Dim(); i++ {
 			if b.law.Space.Levels()[i] == 0 {
 				places = append(places, at+i)
 			}
@@ -108,16 +111,22 @@ func (m *mode) multistart(ctx context.Context) ([]*mode, error) {
 	}
 	const together = 2
 	patience, rounds := 2, 4
-	if m.path != nil {
+	if m.path != nil || m.restarts && m.equations.Domain.Dim() == 1 {
 		patience = 6
-	} else if m.restarts && m.equations.Domain.Dim() > 1 {
+	}
+	if m.path == nil && m.restarts && m.blocks.scalars() == nil {
 		rounds = 1
 	}
 	for round, fruitless := 0, 0; round < rounds && ctx.Err() == nil; round++ {
 		starts := m.starts(ctx, round, found)
+		if m.restarts && round == 0 && err == nil { // a function may enter nearly as its square
+			if mirrored, err := first.moved(ctx, times(-1, first.v)); err == nil {
+				starts = slices.Insert(starts, 0, mirrored)
+			}
+		}
 		for ; len(starts) > 0 && fruitless < patience<<round; starts = starts[min(together, len(starts)):] {
 			results := make([]*mode, min(together, len(starts)))
-			par.For(len(results), func(_, i int) { results[i], _ = starts[i].settle(ctx, i == 1) })
+			par.For(len(results), func(_, i int) { results[i], _ = starts[i].settle(ctx, i == 1 || m.restarts) })
 			for _, r := range results {
 				if fruitless++; r != nil && !slices.ContainsFunc(found, r.within) {
 					if found = heavy(append(found, r), 30); slices.Contains(heavy(slices.Clone(found), 9), r) {

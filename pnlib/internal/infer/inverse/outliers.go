@@ -20,6 +20,19 @@ func (m *mode) leaveOut(row int) {
 	m.weights[row] = 0
 }
 
+// outlierEvidence returns the log density of the readings that are left out, each rare and from a wide law.
+// Without it, the units would decide between fits that leave out different readings.
+func (m *mode) outlierEvidence() (sum float64) {
+	for _, t := range m.terms {
+		for _, row := range m.outliers {
+			if row >= t.first && row < t.first+len(t.Y) {
+				sum -= math.Log(100 * t.variation())
+			}
+		}
+	}
+	return sum
+}
+
 // screenReadings leaves out readings that are so far from all others that no search could ignore them.
 func (m *mode) screenReadings() {
 	for _, row := range m.spikes(5) {
@@ -79,6 +92,15 @@ func (m *mode) screened(ctx context.Context, branches []*mode) ([]*mode, error) 
 	return modes, err
 }
 
+func searchWithout(ctx context.Context, branches []*mode, rows []int) ([]*mode, error) {
+	for _, b := range branches {
+		for _, row := range rows {
+			b.leaveOut(row)
+		}
+	}
+	return search(ctx, branches)
+}
+
 // withoutOutliers searches from the prior's centre, leaving out the readings that a fit under Student noise finds grossly wrong. It returns nil if there are none.
 func (m *mode) withoutOutliers(ctx context.Context) []*mode {
 	robust := m.clone()
@@ -89,12 +111,7 @@ func (m *mode) withoutOutliers(ctx context.Context) []*mode {
 		if err != nil {
 			return nil
 		}
-		for _, b := range branches {
-			for _, row := range without {
-				b.leaveOut(row)
-			}
-		}
-		modes, _ := search(ctx, branches)
+		modes, _ := searchWithout(ctx, branches, without)
 		return modes
 	}
 	modes := fit(robust, nil)

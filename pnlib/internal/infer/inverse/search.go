@@ -67,20 +67,31 @@ func (m *mode) modes(ctx context.Context) ([]*mode, error) {
 	if len(m.terms) == 0 || !m.restarts && (!branches[0].bends() || err == nil && leader(modes).explains()) {
 		return modes, err
 	}
+	var others []*mode
 	if more, _ := m.clone().branches(ctx, 8); len(more) > len(branches) || m.restarts && more != nil {
-		if others, _ := m.screened(ctx, more); others != nil && (err != nil || m.prefers(leader(others), leader(modes))) {
-			return others, nil
+		if m.restarts && err == nil { // those that a false optimum has left out come back in the end
+			others, _ = searchWithout(ctx, more, leader(modes).outliers)
+		} else {
+			others, _ = m.screened(ctx, more)
 		}
 	}
-	return modes, cmp.Or(ctx.Err(), err)
+	switch {
+	case others == nil:
+		return modes, cmp.Or(ctx.Err(), err)
+	case m.restarts:
+		return ranked(slices.Concat(modes, others)), nil
+	case err != nil || leader(others).logEvidence+3 > leader(modes).logEvidence: // the branches have other numbers
+		return others, nil
+	}
+	return modes, nil
 }
 
-// prefers reports whether the mode of a second search replaces that of the first. Among branches the longer search has found more.
-func (m *mode) prefers(second, first *mode) bool {
-	if !m.restarts {
-		return second.logEvidence+3 > first.logEvidence
+// ranked returns the distinct modes that hold mass, the heaviest first. A start's solution stays first. So does the first of equals.
+func ranked(modes []*mode) []*mode {
+	if modes = heavy(distinct(modes), 9); !modes[0].started {
+		slices.SortStableFunc(modes, func(a, b *mode) int { return cmp.Compare(b.logEvidence, a.logEvidence) })
 	}
-	return second.logEvidence > first.logEvidence+1 || second.plausible() && !first.plausible()
+	return modes
 }
 
 func leader(modes []*mode) *mode {
@@ -145,12 +156,7 @@ func search(ctx context.Context, branches []*mode) ([]*mode, error) {
 	if err != nil {
 		return nil, err
 	}
-	modes = heavy(distinct(modes), 9)
-	// A start's solution stays first. So does the first of equals.
-	if !branches[0].started {
-		slices.SortStableFunc(modes, func(a, b *mode) int { return cmp.Compare(b.logEvidence, a.logEvidence) })
-	}
-	return modes, nil
+	return ranked(modes), nil
 }
 
 // heavy returns the modes whose log evidence is within a margin of the greatest.
