@@ -9,6 +9,7 @@ The result cache is off.
 
 import argparse
 import os
+import shlex
 import statistics
 import subprocess
 import time
@@ -127,6 +128,9 @@ def main() -> None:
     with ExitStack() as stack:
         bare = start(stack, "one line in stock GoNB", stock(spec), BARE_LINE)
         bare.execute('!*cp "$PINS/go.mod" "$PINS/go.sum" . && chmod u+w go.* && go mod edit -module=cells')
+        # Its "go get" reads the dependencies' dependencies, which no build has fetched.
+        proxy = subprocess.check_output([spec.env["PNLAB_GO"], "env", "GOPROXY"], text=True).strip()
+        bare.execute(f"!*GOPROXY={shlex.quote(proxy)} go mod download all")
         figure = start(stack, "Figure 1", spec, FIGURE_1)
         later = start(stack, "Figure 1 after 20 declarations", spec, FIGURE_1)
         sessions = [bare, figure, later]
