@@ -18,6 +18,9 @@ func roughFit(eq pnlib.Equation, n, level int) (pnlib.Posterior, pnlib.Limit) {
 }
 
 func TestBoundsEncloseAKnownDistance(t *testing.T) {
+	if testing.Short() {
+		t.Skip("many replicates")
+	}
 	// With one basis function, W₁ is the mean gap between sorted draws.
 	eq := pnlib.Equation{Operator: "exp(u)", Domain: pnlib.UnitInterval, Boundary: pnlib.Free}
 	constants := pnlib.Span(pnlib.Levels(func(int) []pnlib.Function { return []pnlib.Function{pnlib.Func("1")} }), 0)

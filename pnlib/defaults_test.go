@@ -15,6 +15,9 @@ import (
 )
 
 func TestDefaultBandsCover(t *testing.T) {
+	if testing.Short() {
+		t.Skip("many replicates")
+	}
 	const replicates = 200
 	eq, grid := pnlib.Semilinear(0.1, "u^3", pnlib.UnitInterval, pnlib.Dirichlet), sure(pnlib.UnitInterval.Grid(19))(t)
 	for _, text := range []string{"4*x*(1-x)*exp(x)*cos(3*x)", "4*x*(1-x)*abs(x-0.45)^2.6", "4*x*(1-x)*exp(-((x-0.6)/0.1)^2)"} {

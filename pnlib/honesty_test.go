@@ -28,6 +28,9 @@ func tally(t *testing.T, sets uint64, truth pnlib.Function, x [][]float64, fit f
 
 // The limit law's variance at x is σ²/N · ∫G(x, y)² dy, with G the Green's function.
 func TestDefaultBandsHaveTheLimitLawsWidth(t *testing.T) {
+	if testing.Short() {
+		t.Skip("many replicates")
+	}
 	const n, sigma = 500, 0.5
 	helmholtz := func(c float64) func(x float64) float64 {
 		return func(x float64) (sum float64) {

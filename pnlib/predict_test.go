@@ -10,6 +10,9 @@ import (
 
 // With eight rows, σ itself is uncertain.
 func TestPredictionsHoldNewReadings(t *testing.T) {
+	if testing.Short() {
+		t.Skip("many replicates")
+	}
 	t.Run("stated", func(t *testing.T) {
 		expectReadingsHeld(t, pnlib.Prior{Space: pnlib.Splines(1, 0), Smoothness: 1, Amplitude: 10})
 	})

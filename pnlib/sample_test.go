@@ -188,6 +188,9 @@ func TestUndefinedProposalsAreRejectedAndCounted(t *testing.T) {
 
 // Simulation-based calibration: if the truth is drawn from the prior, its rank among exact draws is uniform.
 func TestSimulationBasedCalibration(t *testing.T) {
+	if testing.Short() {
+		t.Skip("many replicates")
+	}
 	const replicates, bins = 160, 8
 	eq, prior := onInterval("-0.02*u_xx + exp(2*u)"), pnlib.Prior{Space: pnlib.Splines(3, 1), Amplitude: 1.5, Smoothness: 1}
 	truths := eq.PriorDraws(prior, replicates, 1)
