@@ -97,7 +97,12 @@ func (l *Lab) provideTools(ctx context.Context, completion bool) (tools, error) 
 			return t, err
 		}
 	}
-	return t, l.step("Compiling pnlib", func() error { return t.build(ctx, os.DevNull, "./kernel/internal/warmup") })
+	return t, l.step("Compiling pnlib", func() error {
+		// A build fetches only the modules that it uses. To tell a cell which one it lacks, go reads the go.mod of all
+		// the others, and cells have no network. Nothing else needs those, so a failure does not stop the set-up.
+		_ = run(t.goCommand(ctx, "mod", "graph"))
+		return t.build(ctx, os.DevNull, "./kernel/internal/warmup")
+	})
 }
 
 // placeProgram keeps a copy of the pnlab command in dir. After "go run" it is nowhere else that a shell would look.
@@ -116,12 +121,16 @@ func (l *Lab) placeProgram(dir string) error {
 	return errors.Join(os.MkdirAll(dir, 0o777), renameio.WriteFile(path, program, 0o777))
 }
 
-// build runs "go build" in the source with the flags that cells use, so that both share the build cache.
-func (t tools) build(ctx context.Context, out string, args ...string) error {
-	cmd := command(ctx, t.goExe(), append([]string{"build", "-o", out}, args...)...)
+// goCommand runs in the source with the flags that cells use, so that both share the build cache.
+func (t tools) goCommand(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := command(ctx, t.goExe(), args...)
 	cmd.Dir = t.source
 	cmd.Env = append(cmd.Environ(), "GOFLAGS="+goFlags, "GOWORK=off", "GOROOT="+t.goRoot)
-	if err := run(cmd); err != nil {
+	return cmd
+}
+
+func (t tools) build(ctx context.Context, out string, args ...string) error {
+	if err := run(t.goCommand(ctx, append([]string{"build", "-o", out}, args...)...)); err != nil {
 		return fmt.Errorf("%w\n(If a download failed: only the first build needs a network.)", err)
 	}
 	return nil

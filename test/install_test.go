@@ -75,6 +75,12 @@ func (s student) study(t *testing.T, program string) {
 	}
 	s.proxy.Requests()
 	mustRun(t, s.command(program, "run", lesson, own))
+	if err := kernel.NewNotebook("import \"" + kerneltest.Greeting + "\"\n%%\npnlib.Show(greeting.Text)").Write(own); err != nil {
+		t.Fatal(err)
+	}
+	if out, _ := s.command(program, "run", own).CombinedOutput(); !strings.Contains(string(out), "go get "+kerneltest.Greeting) {
+		t.Errorf("for a module that is missing, want an error that names the step; got %s", out)
+	}
 	if requests := s.proxy.Requests(); len(requests) > 0 {
 		t.Errorf("the lesson asked the proxy for %v", requests)
 	}
