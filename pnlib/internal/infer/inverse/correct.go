@@ -130,7 +130,8 @@ func (c *component) straight(ctx context.Context) bool {
 // agrees makes that comparison at some pairs, and allows a multiple of the usual gaps.
 func (c *component) agrees(ctx context.Context, pairs int, slack float64) bool {
 	w := antithetic(laplace.Normals(len(c.v), 0, pairs, 4))
-	solved, linear := c.solver(ctx, c.shifted(w)), c.tangent(w.Clone())
+	v := c.shifted(w)
+	solved, linear := c.solver(ctx, v), c.tangent(w)
 	for k := range c.equations.States + len(c.blocks.inputs()) {
 		unknown := expr.Variable{Unknown: k, Scalar: k >= c.equations.States && c.blocks[k-c.equations.States].Scalar != nil}.Expr()
 		truly, nearly := solved(unknown, c.probes), linear.Values(unknown, c.probes)
@@ -147,11 +148,9 @@ func (c *component) agrees(ctx context.Context, pairs int, slack float64) bool {
 		return true
 	}
 	sd, truly := c.noiseOf(c.sigmas), c.terms.stack(2*pairs, solved).T()
-	nearly, gaps := dense.Product(c.factor.root(w).T(), c.jacobian), make([]float64, 2*pairs)
+	nearly, gaps := c.linearResiduals(2*pairs, v.T().Row), make([]float64, 2*pairs)
 	for j := range gaps {
-		c.terms.subtract(truly.Row(j))
-		vec.Sub(nearly.Row(j), c.residuals, nearly.Row(j))
-		z, _ := standardised(truly.Row(j), sd)
+		z, _ := standardised(c.terms.subtract(truly.Row(j)), sd)
 		near, _ := standardised(nearly.Row(j), sd)
 		gaps[j] = c.noise.Loss(z, 1) - c.noise.Loss(near, 1)
 	}

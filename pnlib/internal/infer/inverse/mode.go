@@ -45,7 +45,7 @@ type mode struct {
 	bias []float64
 	// shared says that the mode is part of a posterior, and must not change.
 	shared bool
-	// restarts says that a search from the prior's centre has failed, so that functions start elsewhere too.
+	// restarts says that functions start elsewhere too: the search from the prior's centre has failed or is in doubt, or would begin out of phase.
 	restarts bool
 	// resolving says that the search has settled on this mode.
 	resolving bool

@@ -94,8 +94,8 @@ func (m *mode) besideSaddle(ctx context.Context) (sides []*mode) {
 	return sides
 }
 
-// multistart descends from the centre of the prior, and then from the best of many draws of the unknown
-// numbers. It ends when new starts stop finding anything better.
+// multistart descends from the centre of the prior, and then from the best of many draws of the scattered
+// coordinates. It ends when new starts stop finding anything better.
 func (m *mode) multistart(ctx context.Context) ([]*mode, error) {
 	first, err := m.settle(ctx, m.scattered() != nil)
 	if len(m.terms) == 0 || m.affine || m.scattered() == nil || ctx.Err() != nil ||
@@ -229,7 +229,7 @@ func (m *mode) anneal(ctx context.Context) *mode {
 	return m
 }
 
-// starts returns the best of some draws of the unknown numbers, the best first, leaving out those beside a known optimum.
+// starts returns the best of some draws of the scattered coordinates, the best first, leaving out those beside a known optimum.
 func (m *mode) starts(ctx context.Context, round int, known []*mode) (starts []*mode) {
 	places := m.scattered()
 	count := min(8+6*len(places), 32) << round
