@@ -30,11 +30,12 @@ func (e *exact) condition(ctx context.Context, share float64) (samples []*condit
 	worth := []float64{600, 200, 200}[e.components[0].equations.Domain.Dim()-1]
 	together := e.components[0].sourced() && (share < 0.1 || e.components[0].folding)
 	for k, c := range e.components {
-		if !c.suitsConditioning() ||
-			slices.ContainsFunc(e.components[:k], func(other *component) bool { return other.branch == c.branch }) {
+		borders := e.borders(c)
+		if !c.suitsConditioning() || borders != nil && !c.blocks.functional() {
 			return nil, nil
 		}
-		s := c.newConditioned(ctx, len(e.components) == 1, share < 0.1)
+		s := c.newConditioned(ctx, len(borders) == len(e.components)-1, share < 0.1)
+		s.borders = borders
 		for _, other := range e.components {
 			if other != c && (c.crossed || other.crossed) {
 				s.rivals = append(s.rivals, other)
@@ -62,6 +63,13 @@ func (e *exact) condition(ctx context.Context, share float64) (samples []*condit
 	}
 	for _, s := range samples {
 		evidences = append(evidences, s.logEvidence())
+	}
+	// Either method errs by missing mass.
+	doubtful := func(s *conditioned) bool {
+		return s.blocks.functional() && (s.losses.many(len(s.logs)) || s.worth() < share*float64(len(s.logs)))
+	}
+	if slices.ContainsFunc(samples, doubtful) && e.walkersFind(ctx, logSumExp(slices.Clone(evidences))) {
+		return nil, nil
 	}
 	return samples, evidences
 }
@@ -92,7 +100,7 @@ func (e *exact) fillTogether(ctx context.Context, samples []*conditioned, wanted
 		sizes, variance, drawn := make([]float64, len(samples)), 0.0, 0.0
 		for k, s := range samples {
 			n := float64(len(s.logs))
-			if s.losses.grave(len(s.logs)) {
+			if s.losing() {
 				return false
 			}
 			if drawn += n; masses[k] > 0 {
@@ -134,14 +142,16 @@ func (c *component) suitsConditioning() bool {
 	return c.source >= 0 && c.terms.rows() <= max(len(c.v)/2, fewReadings)
 }
 
-// costs returns the work, in solves, of correcting the posterior of functions with so many coordinates, or 0 if it has none.
-func (c *component) costs(coordinates int) int {
-	const draws = 700
+// drawCost returns the work, in solves, of one conditioned draw of functions with so many coordinates, or 0 if it has none.
+func (c *component) drawCost(coordinates int) int {
 	if !c.blocks.functional() || !c.suitsConditioning() {
 		return 0
 	}
-	return draws * (3 + int(c.factor.freedom())/10 + coordinates*c.terms.rows()/50000)
+	return 3 + int(c.factor.freedom())/10 + coordinates*c.terms.rows()/50000
 }
+
+// overBudget reports whether the usual number of those would cost too much.
+func (c *component) overBudget(coordinates int) bool { return 700*c.drawCost(coordinates) > c.budget() }
 
 // resample returns draws of equal weight from the weighted ones of all modes.
 func resample(samples []*conditioned, evidences []float64) posterior.Ensemble {
@@ -195,7 +205,8 @@ func (s *conditioned) worth() float64 {
 // conditioned holds the weighted draws of one mode.
 type conditioned struct {
 	*component
-	alone bool // there is no other mode
+	alone   bool // no mode lies on another branch
+	borders borders
 	// linear says that the linearised model serves, so that nothing need be solved.
 	linear bool
 	losses losses
@@ -276,12 +287,17 @@ func (s *conditioned) fill(ctx context.Context, wanted, share float64) bool {
 	for count := pilot - len(s.logs); ctx.Err() == nil; {
 		s.add(ctx, count, 0)
 		worth, n := s.worth(), float64(len(s.logs))
+		// On a function the walkers may do worse still, so its draws may be worth less while the budget lasts.
+		least := share
+		if cost := s.drawCost(len(s.v)); cost > 0 && len(s.logs)*cost < s.budget() {
+			least /= 5
+		}
 		switch {
-		case s.losses.grave(len(s.logs)):
+		case s.losing():
 			return false
-		case n > 4*wanted && worth > min(wanted/2, enough) && worth > share*n/2:
+		case n > 4*wanted && worth > min(wanted/2, enough) && worth > least*n/2:
 			return true
-		case !(worth > share*n):
+		case !(worth > least*n):
 			return false
 		case worth > 0.9*wanted:
 			return true
@@ -398,8 +414,13 @@ func (s *conditioned) add(ctx context.Context, count int, seed uint64) {
 	}
 }
 
-// cede gives no weight to the draws that are nearer to a rival.
+// cede gives no weight to the draws that are beyond a border, or nearer to a rival.
 func (b *batch) cede() {
+	for j, v := range b.v {
+		if v != nil && b.borders.beyond(v) {
+			b.logWeights[j] = math.Inf(-1)
+		}
+	}
 	if b.rivals == nil || b.linear {
 		return
 	}

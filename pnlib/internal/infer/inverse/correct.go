@@ -31,7 +31,7 @@ func (c *component) budget() int {
 	return int(work / float64(coefficients+len(c.v)) / math.Pow(4, float64(c.equations.Domain.Dim()-1)))
 }
 
-const uncorrected = "The posterior is not quite Gaussian, and the problem is too large to correct that by default: " +
+const uncorrected = "The posterior is not quite Gaussian, and correcting that would take too long by default: " +
 	"these are the Laplace approximation's means and error bars. Sample gives the exact ones, in time."
 
 // Correct implements posterior.Corrector.
@@ -48,7 +48,7 @@ func (e *exact) Correct(ctx context.Context, bare *posterior.Mixture) (*posterio
 		return bare.With(nil), "", ctx.Err()
 	}
 	// Walkers would need far more solves than conditioned draws.
-	if slices.ContainsFunc(e.components, func(c *component) bool { return c.costs(len(c.v)) > c.budget() }) {
+	if slices.ContainsFunc(e.components, func(c *component) bool { return c.overBudget(len(c.v)) }) {
 		return bare.With(nil), uncorrected, ctx.Err()
 	}
 	after := slices.Clone(before)

@@ -31,6 +31,10 @@ func (e *exact) population(ctx context.Context, k, budget int) (_ *population, e
 		return p, nil
 	}
 	c, p := e.components[k], &population{}
+	// A function's walkers are wanted only far from its Gaussian, where each coordinate takes some moves.
+	if c.drawCost(len(c.v)) > 0 && budget < 4*walkers*len(c.v) {
+		return nil, smc.ErrBudget
+	}
 	plan := smc.Plan{Cheap: c.affine || c.path() != nil, Dim: len(c.v), Walkers: walkers, Budget: budget, Seed: 1}
 	if p.wide = c.ridged(ctx); p.wide {
 		plan.Target = e.restrict(c, true, c.logDensity(ctx))
@@ -57,6 +61,20 @@ func (e *exact) population(ctx context.Context, k, budget int) (_ *population, e
 	}
 	e.populations[k] = p
 	return p, nil
+}
+
+// walkersFind reports whether the walkers settle quickly, and with about as much mass as a log evidence or more.
+// Those that are slow to settle have missed the tails.
+func (e *exact) walkersFind(ctx context.Context, logEvidence float64) bool {
+	logs := make([]float64, len(e.components))
+	for k, c := range e.components {
+		p, err := e.population(ctx, k, c.budget()/10)
+		if err != nil {
+			return false
+		}
+		logs[k] = p.LogEvidence + c.occam
+	}
+	return logSumExp(logs) > logEvidence-0.1
 }
 
 // ridged reports whether the posterior of a few unknowns bends away from its Gaussian. Walkers that start from that would not reach
@@ -94,9 +112,9 @@ func (m *mode) whitened(u dense.Matrix) dense.Matrix {
 	return w
 }
 
-// restrict returns a density in a population's coordinates, given that in the whitened ones. It vanishes where another
-// mode of the same branch is nearer, so that walkers which can pass between two modes count no mass twice.
+// restrict returns a density in a population's coordinates, given that in the whitened ones. It vanishes beyond the mode's borders.
 func (e *exact) restrict(c *component, wide bool, density smc.Target) smc.Target {
+	borders := e.borders(c)
 	return func(w dense.Matrix) []float64 {
 		if wide {
 			w = c.whitened(w)
@@ -107,18 +125,10 @@ func (e *exact) restrict(c *component, wide bool, density smc.Target) smc.Target
 			vec.Log(spreads, spreads)
 			vec.Affine(logs, 1, logs, c.factor.logDet()/2+vec.Sum(spreads))
 		}
-		for _, other := range e.components {
-			if other == c || other.branch != c.branch || len(other.v) != len(c.v) {
-				continue
-			}
-			// The modes are told apart by the unknown numbers, whose coordinates are standard under the prior.
-			side, v := make([]float64, w.Cols), c.shifted(w)
-			for _, i := range c.blocks.scalars() {
-				vec.Affine(v.Row(i), 1, v.Row(i), -(c.v[i]+other.v[i])/2)
-				vec.Axpy(side, other.v[i]-c.v[i], v.Row(i), side)
-			}
-			for j, beyond := range side {
-				if beyond > 0 {
+		if borders != nil {
+			v := c.shifted(w).T()
+			for j := range logs {
+				if borders.beyond(v.Row(j)) {
 					logs[j] = math.Inf(-1)
 				}
 			}

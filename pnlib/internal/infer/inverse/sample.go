@@ -98,7 +98,11 @@ func (e *exact) Sample(ctx context.Context, o mcmc.Options) (*posterior.Chains, 
 	if e.components[0].budget() < 1e5 { // the solves are slow
 		worth = max(min(o.Draws, 1500), o.Draws/7)
 	}
-	chains, err := e.sample(ctx, weights, samples, o, worth, 60)
+	maxThinning := 60
+	if samples != nil && e.components[0].blocks.functional() { // a proposal costs many times a walker's move
+		maxThinning = 16
+	}
+	chains, err := e.sample(ctx, weights, samples, o, worth, maxThinning)
 	if err == nil {
 		chains.Asked = o.Method
 	}

@@ -104,7 +104,7 @@ func (t *truncated) UnpackDraws(arrays posterior.Arrays) (posterior.Ensemble, er
 func (t *truncated) Correct(ctx context.Context, bare *posterior.Mixture) (*posterior.Mixture, string, error) {
 	// The levels that are left out only add to the work, and cannot make a Gaussian of what is none without them.
 	for _, c := range t.coarse.components {
-		if c.costs(len(c.wholeMode())) > c.budget() && !c.gaussian(ctx) {
+		if c.overBudget(len(c.wholeMode())) && !c.gaussian(ctx) {
 			return bare.With(nil), uncorrected, ctx.Err()
 		}
 	}

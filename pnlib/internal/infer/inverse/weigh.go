@@ -60,11 +60,17 @@ func (b *batch) pilot(ctx context.Context) int {
 // losses sums the squared distances from the mode, under the linearised model, of the draws that are kept and of those that are lost.
 type losses struct{ counts, squares [2]float64 }
 
-// grave reports whether many draws are lost, and lie further out than the rest, as those do that the solver fails on.
-// Otherwise their sources have no solution, as where u_x² would be negative.
-func (l losses) grave(drawn int) bool {
-	lost := l.counts[1]
-	return lost > 2+0.03*float64(drawn) && !(l.squares[1]/lost < 2*l.squares[0]/l.counts[0])
+func (l losses) many(drawn int) bool { return l.counts[1] > 2+0.03*float64(drawn) }
+
+// losing reports whether many draws are lost, and lie further out than the rest, as those do that the solver fails on.
+// Otherwise their sources have no solution, as where u_x² would be negative. Under a wide prior on
+// a function, the readings level off along the directions, and a fair share of the draws have no λ.
+func (s *conditioned) losing() bool {
+	l := s.losses
+	if s.blocks.functional() {
+		return l.counts[1] > 0.4*float64(len(s.logs))
+	}
+	return l.many(len(s.logs)) && !(l.squares[1]/l.counts[1] < 2*l.squares[0]/l.counts[0])
 }
 
 // tally counts the batch's losses, and takes their distances if the source is all that is unknown.
