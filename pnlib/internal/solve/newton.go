@@ -50,7 +50,7 @@ func (r *run) converge(p *piece, how newton) error {
 	if how.most == 0 {
 		how.most = usual
 	}
-	var residual, before []float64
+	var residual []float64
 	damping, steps, origin := 1.0, 0, math.Sqrt(squares(p.c))
 	for round := range how.most {
 		if p.lin == nil || round > 0 || !r.constant || p.lin.blank {
@@ -73,13 +73,8 @@ func (r *run) converge(p *piece, how newton) error {
 			}
 			return nil
 		}
-		// Each linearisation has its own weights. Where the misfit is large, two can lead to each other.
-		next, share := iterate{}, min(1, 8*damping)
-		if round > 1 && damping == 1 && p.norm(shifted(shifted(it.c, 1, it.step), -1, before), p.lin.scale) < 0.6*it.size {
-			share = 0.5
-		}
-		before = it.c
-		if next, damping = r.damp(p, it, share, round, how); damping == 0 {
+		var next iterate
+		if next, damping = r.damp(p, it, min(1, 8*damping), round, how); damping == 0 {
 			if it.size < rounding {
 				return nil
 			}
