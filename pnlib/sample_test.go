@@ -159,6 +159,9 @@ func TestModesThatAreNoMirrorImagesAreFound(t *testing.T) {
 }
 
 func TestUndefinedProposalsAreRejectedAndCounted(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long chains")
+	}
 	eq, sampled := onInterval("-u_xx + u^1.5"), 0
 	for seed := range uint64(8) {
 		data := eq.Simulate(pnlib.Func("0.05*sin(pi*x)"), pnlib.Design{N: 20, Sigma: 1, Seed: seed})
@@ -249,6 +252,9 @@ func TestCachedSamplesAreNeverStale(t *testing.T) {
 }
 
 func TestMeaninglessSamples(t *testing.T) {
+	if testing.Short() {
+		t.Skip("long chains")
+	}
 	post, _, _ := sampledCase(t, "semilinear-1d")
 	for draws := 1; draws < 20; draws++ {
 		for _, method := range []pnlib.Method{"", pnlib.NUTS, pnlib.PCN} {
