@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pnlab/pnlab/pnlib/internal/expr"
 	"github.com/pnlab/pnlab/pnlib/internal/num/vec"
 )
 
@@ -44,6 +45,28 @@ func (e *exact) borders(c *component) (all borders) {
 
 func (b borders) beyond(v []float64) bool {
 	return slices.ContainsFunc(b, func(p plane) bool { return vec.Dot(p.normal, v) > p.offset })
+}
+
+// cede gives no weight to the draws that are beyond a border, or nearer to a rival.
+func (b *batch) cede() {
+	for j, v := range b.v {
+		if v != nil && b.borders.beyond(v) {
+			b.logWeights[j] = math.Inf(-1)
+		}
+	}
+	if b.rivals == nil || b.linear {
+		return
+	}
+	values := b.members.Values(expr.Jet(expr.Index{}), b.probes).T()
+	own := expr.Eval(b.probes, b.unknowns[0])[0]
+	for _, rival := range b.rivals {
+		other := expr.Eval(b.probes, rival.unknowns[0])[0]
+		for j := range b.logWeights {
+			if vec.Distance2(values.Row(j), other) < vec.Distance2(values.Row(j), own) {
+				b.logWeights[j] = math.Inf(-1)
+			}
+		}
+	}
 }
 
 // variances returns those of v under the mode's Gaussian.
